@@ -11,6 +11,7 @@ case ${1-} in
   *) echo "usage: ./demo.sh [--serve [ARGUMENT…]]" >&2 && exit 2 ;;
 esac
 need_programs tmux
+[ "$mode" = run ] || need_programs git
 need_venv "$mode"
 
 demo=$(mktemp -d /tmp/surrogate-demo.XXXXXX) # short, since a socket's path has a length limit
@@ -49,7 +50,7 @@ step() {
 
 if [ "$mode" = serve ]; then
   . scripts/demo_fleet.sh
-  cp tests/support/fake_agent.py "$demo"
+  cp tests/support/fake_agent.py tests/support/questioning_agent.py tests/support/night.py "$demo"
   cd "$demo"
   serve_fleet "$@"
   exit

@@ -11,6 +11,11 @@ found ps || install_packages procps
 if ! found chromium && ! found google-chrome && [ ! -d '/Applications/Google Chrome.app' ]; then
   if found apt-get; then install_packages chromium fonts-dejavu-core; else install_packages chromium; fi
 fi
+case $* in *--all* | *tests/web*)
+  need_node_packages
+  if found apt-get && ! found firefox-esr; then install_packages firefox-esr; fi
+  ;;
+esac
 # The tests of other machines start their own sshd. Debian's package would start one for all to reach.
 if [ ! -x /usr/sbin/sshd ] || ! found ssh; then
   [ -x /usr/sbin/sshd ] || { as_root mkdir -p /etc/ssh && as_root touch /etc/ssh/sshd_not_to_be_run; }

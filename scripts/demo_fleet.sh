@@ -1,5 +1,6 @@
 # shellcheck shell=sh
 # The fleet of `./demo.sh --serve`: stand-in agents and shells, one in each state that the page shows.
+# Their night is made up.
 # shellcheck disable=SC2154 # demo.sh sets `demo` before it sources this.
 
 hex() {
@@ -10,20 +11,51 @@ quietly() {
   said=$(private surrogate "$@" 2>&1) || fail "surrogate $1 failed: $said"
 }
 
-# agent PROJECT NAME STEERING [PROMPT]. STEERING decides its first turn, as fake_agent.py explains.
+# calling TOOL ARGUMENTS_AS_JSON: the steering for a turn that asks about this call.
+calling() {
+  echo "MOCK:TOOL=x MOCK:CALL=$(hex "[\"$1\", $2]")"
+}
+
+# agent PROJECT NAME [OPTION_OF_NEW…]. It takes one turn, so that it has a transcript.
 agent() {
-  mkdir -p "$demo/agents/$2"
-  cat >"$demo/agents/$2/claude" <<END
+  project=$1 name=$2
+  shift 2
+  mkdir -p "$demo/agents/$name"
+  cat >"$demo/agents/$name/claude" <<END
 #!/usr/bin/env python
 import sys
 sys.path.insert(0, "$demo")
-sys.argv[1:1] = ["$demo/agents/$2/events.jsonl", "--steer", "$3"]
-import fake_agent
-fake_agent.main()
+sys.argv[1:1] = ["$demo/agents/$name/events.jsonl", "--hook", "$hook", "--steered-by", "$demo/agents/$name/next"]
+import questioning_agent
+questioning_agent.main()
 END
-  chmod +x "$demo/agents/$2/claude"
-  quietly new --host tmux --name "$2" --cwd "$demo/$1" --tag "team=$1" -- \
-    "$demo/agents/$2/claude" ${4:+"$4"}
+  chmod +x "$demo/agents/$name/claude"
+  quietly new --host tmux --name "$name" --cwd "$demo/$project" --tag "team=$project" "$@" -- \
+    "$demo/agents/$name/claude"
+  steer "$name" "MOCK:SAY=$(hex 'Nothing is left of my last task.')"
+  quietly type --wait "$name" 'Where do you stand?'
+}
+
+# steer NAME STEERING decides that agent's next turn, as fake_agent.py explains.
+steer() {
+  printf %s "$2" >"$demo/agents/$1/next"
+}
+
+# night NAME HOURS FOLDER TASK…: made-up turns over so many last hours, and three commits.
+night() {
+  name=$1 hours=$2 folder=$3
+  shift 3
+  python "$demo/night.py" "$demo" "$name" "$hours" "$@"
+  commit "$folder" "$1" $((hours - 1))
+  commit "$folder" "$2" $((hours / 2))
+  commit "$folder" "$3" 1
+}
+
+# commit FOLDER SUBJECT HOURS_AGO
+commit() {
+  at="@$(($(date +%s) - $3 * 3600)) +0000"
+  private GIT_AUTHOR_DATE="$at" GIT_COMMITTER_DATE="$at" git -C "$demo/$1" -c user.name=demo \
+    -c user.email=demo@example.com commit -q --allow-empty -m "$2"
 }
 
 # shell PROJECT NAME SCRIPT: it runs the script from stdin under this name.
@@ -34,11 +66,46 @@ shell() {
   quietly type "$2" "./$3"
 }
 
+# This one goes with its tmux server, in the middle of a turn.
+lose_an_agent() {
+  agent billing ledger
+  night ledger 6 billing 'List the ledger tables' 'Add a currency column' 'Backfill it' \
+    'Check the totals' 'Convert old entries'
+  steer ledger MOCK:SLOW=86400
+  quietly type ledger 'Reconcile December'
+  private tmux kill-server
+  until private surrogate who --lost 2>/dev/null | grep -q ledger; do sleep 0.2; done
+}
+
 start_agents() {
-  agent shop api "MOCK:ASK=$(hex 'npm run migrate -- --to 0042_add_coupons')"
-  agent shop tests MOCK:SLOW=86400
-  agent shop docs "MOCK:SAY=$(hex 'The coupon page is written. It waits for the final field names.')"
-  agent billing invoices MOCK:FAIL=529 'Round each tax line before the total'
+  agent shop lead --retry
+  for name in api tests docs; do
+    agent shop "$name" --worktree "coupons-$name" --owner lead --no-reports
+  done
+  agent billing invoices
+  agent billing refunds
+  agent billing exports
+  night lead 9 shop 'Plan the cart' 'Review the totals' 'Merge the cart' 'Plan the tax' \
+    'Review the rates' 'Merge the tax'
+  night api 8 shop.worktrees/coupons-api 'Add the cart table' 'Add its routes' 'Sum the lines' \
+    'Round the total' 'Add tax rates' 'Apply them' 'Cache the rates' 'Cache the rates again' \
+    'Page the orders' 'Index the orders'
+  night tests 8 shop.worktrees/coupons-tests 'Cover the cart' 'Cover an empty cart' \
+    'Cover rounding' 'Cover the rates' 'Mend a slow test' 'Cover paging' 'Cover the cache' \
+    'Cover the index'
+  steer api "MOCK:ASK=$(hex 'npm run migrate -- --to 0042_add_coupons')"
+  steer tests "MOCK:SLOW=86400"
+  steer docs "MOCK:SAY=$(hex 'The coupon page is written. It waits for the final field names.')"
+  steer invoices MOCK:FAIL=529
+  steer refunds "$(calling AskUserQuestion '{"questions": [{"header": "Refunds",
+    "question": "Which refunds need an approval?", "multiSelect": true, "options": [
+    {"label": "Large", "description": "Over 500 euros"},
+    {"label": "Late", "description": "After 30 days"},
+    {"label": "Partial", "description": "A part of an order"}]}]}')"
+  steer exports "$(calling ExitPlanMode '{"plan": "# Export to CSV\n\n1. Stream the rows, **a month at a time**\n2. Quote each field\n3. Keep a file for 30 days"}')"
+  quietly type invoices 'Round each tax line before the total'
+  quietly type refunds 'Add a limit on refunds'
+  quietly type exports 'Plan the export of invoices'
   orders='surrogate type api "Add the coupons table, and migrate"
 surrogate type tests "Cover expired and stacked coupons"
 surrogate type --wait docs "Describe coupons for shop owners"
@@ -59,7 +126,8 @@ I will merge once this passes:
 ```sh
 npm test -- --grep coupon
 ```'
-  agent shop lead "MOCK:RUN=$(hex "$orders") MOCK:SAY=$(hex "$plan")" 'Add coupons to the checkout'
+  steer lead "MOCK:RUN=$(hex "$orders") MOCK:SAY=$(hex "$plan")"
+  quietly type lead 'Add coupons to the checkout'
 }
 
 start_shells() {
@@ -82,10 +150,20 @@ END
 }
 
 start_fleet() {
-  mkdir -p "$demo/shop/.git" "$demo/billing/.git"
+  for project in shop billing; do
+    private git init -q -b main "$demo/$project"
+    commit "$project" 'Begin' 20
+  done
+  quietly setup claude
+  hook=$(find "$demo/.claude" -type f -name surrogate-hook)
+  lose_an_agent
   start_agents
   start_shells
   quietly wait lead
+  # Only a person at a terminal may give a grant.
+  private tmux new-session -d -s grant sh -c \
+    'surrogate grant --tag team=shop --for 8h --command "npm test" --command "git commit" --edits; :'
+  while private tmux has-session -t =grant 2>/dev/null; do sleep 0.2; done
   quietly pause docs
   quietly type --queue --expires 1s docs 'Use the final field names'
   # These two end as they should: nobody comes at once, and Ctrl-C is refused.
@@ -110,7 +188,8 @@ print_link() {
 }
 
 serve_fleet() {
-  echo "Starting stand-in agents and shells on a private tmux server. They call no model."
+  echo "Starting stand-in agents and shells on a private tmux server. They call no model,"
+  echo "and their night is made up."
   start_fleet
   echo "Open this link. It works once, within 10 minutes."
   print_link page --port 0 "$@"

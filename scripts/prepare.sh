@@ -60,6 +60,14 @@ need_python() {
   python=$(find_python) || fail_without_python
 }
 
+# Installs ESLint and axe-core into .ci/node_modules, unless they are there already.
+need_node_packages() {
+  [ "$(cat .ci/node_modules/ready 2>/dev/null)" != "$(cksum <.ci/package-lock.json)" ] || return 0
+  found npm || install_packages npm
+  npm ci --prefix .ci --silent --ignore-scripts --no-audit
+  cksum <.ci/package-lock.json >.ci/node_modules/ready
+}
+
 # Makes .venv, with the checkout installed in place, and puts it on PATH.
 # `need_venv run` has what surrogate needs, `serve` adds the page, and `test` has the lock file.
 need_venv() {
@@ -71,7 +79,7 @@ need_venv() {
   if [ "$(cat ".venv/ready-to-$1" 2>/dev/null)" != "$inputs" ]; then
     echo "Installing Python packages into .venv" >&2
     if [ "$1" = test ]; then use=--requirement; else use=--constraint; fi
-    if [ "$1" = serve ]; then project='.[web]'; else project=.; fi
+    if [ "$1" = serve ]; then project='.[web,prices]'; else project=.; fi
     .venv/bin/python -m pip install --quiet --disable-pip-version-check \
       "$use" requirements-dev.txt --editable "$project" >&2
     echo "$inputs" >".venv/ready-to-$1"

@@ -1,7 +1,6 @@
 """The change to a file that a dialog asks for, as a diff."""
 
 import difflib
-import re
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -53,9 +52,9 @@ def _made(change: FileChange, before: str | None) -> str:
 def _compared(before: str, after: str, context: int = 3) -> str:
     if max(len(before), len(after)) > LONGEST:
         return ""
-    old, new = (
-        re.split(r"\r?\n", each.removesuffix("\n").removesuffix("\r")) if each else []
-        for each in (before, after)
-    )
-    lines = difflib.unified_diff(old, new, n=context, lineterm="")
+    lines = difflib.unified_diff(_lines(before), _lines(after), n=context, lineterm="")
     return "\n".join(islice(lines, 2, None))  # The first two would name the files.
+
+
+def _lines(text: str) -> list[str]:
+    return text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []

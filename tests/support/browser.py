@@ -1,12 +1,13 @@
-"""Chromium, and a tab of it that fails its test on any script error or request to elsewhere."""
+"""Chromium and Firefox, and a tab that fails its test on any script error or request to elsewhere."""
 
 import os
 import shutil
+import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from playwright.sync_api import expect, sync_playwright
-from support.world import eventually
+from support.world import ROOT, eventually
 
 SIZES = {
     "wide": {"viewport": {"width": 1360, "height": 860}},
@@ -23,18 +24,38 @@ _TO_MIDDLE = """async (control) => {
 _ON_MACOS = "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"
 
 
+_AXE = ROOT / ".ci/node_modules/axe-core/axe.min.js"
+FIREFOX = shutil.which("firefox-esr")
+
+
 @contextmanager
-def chromium():
+def driver():
     """While it is open, its event loop holds this thread, and `asyncio.run` cannot be used."""
-    program = shutil.which("chromium") or shutil.which("google-chrome") or _ON_MACOS
-    assert os.path.exists(program), "./test.sh installs Chromium"
     expect.set_options(timeout=TIMEOUT)
     with sync_playwright() as playwright:
-        only_loopback = (
-            "--host-resolver-rules=MAP rebound.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        )
-        browser = playwright.chromium.launch(
-            executable_path=program, args=[only_loopback, "--disable-gpu", "--no-proxy-server"]
+        yield playwright
+
+
+@contextmanager
+def chromium(playwright=None):
+    program = shutil.which("chromium") or shutil.which("google-chrome") or _ON_MACOS
+    assert os.path.exists(program), "./test.sh installs Chromium"
+    only_loopback = "MAP rebound.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    options = [f"--host-resolver-rules={only_loopback}", "--disable-gpu", "--no-proxy-server"]
+    with nullcontext(playwright) if playwright else driver() as playwright:
+        yield (browser := playwright.chromium.launch(executable_path=program, args=options))
+        browser.close()
+
+
+@contextmanager
+def firefox(playwright, preferences=()):
+    """Debian's Firefox, over WebDriver BiDi. It looks up no name, so it reaches only addresses."""
+    with tempfile.TemporaryDirectory() as home:
+        browser = playwright.firefox.launch(
+            channel="moz-firefox",
+            executable_path=FIREFOX,
+            env={"HOME": home, "PATH": os.defpath},
+            firefox_user_prefs={"network.dns.disabled": True, **dict(preferences)},
         )
         yield browser
         browser.close()
@@ -42,8 +63,10 @@ def chromium():
 
 class Tab:
     def __init__(self, browser, served, size="wide", **options):
-        self.served, self.is_phone, self.faults = served, size == "phone", []
-        self.context = browser.new_context(**SIZES[size], **options)
+        is_firefox = browser.browser_type.name == "firefox"  # It emulates no touch screen.
+        self.served, self.is_phone, self.faults = served, size == "phone" and not is_firefox, []
+        device = {"viewport": SIZES[size]["viewport"]} if is_firefox else SIZES[size]
+        self.context = browser.new_context(**device | options)
         self.context.set_default_timeout(TIMEOUT)
         self.page = self.context.new_page()
         self.page.on("pageerror", lambda error: self.faults.append(str(error)))
@@ -127,6 +150,12 @@ class Tab:
         """Whether nothing sticks out at the side."""
         width = self.page.viewport_size["width"]
         return self.page.evaluate("document.documentElement.scrollWidth") <= width
+
+    def accessibility_faults(self):
+        """What axe-core finds in the view as it stands: each rule, with its first element."""
+        self.page.evaluate(_AXE.read_text())
+        found = self.page.evaluate("axe.run()")["violations"]
+        return [(each["id"], each["nodes"][0]["html"][:200]) for each in found]
 
     def close(self):
         self.context.close()

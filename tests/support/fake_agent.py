@@ -312,6 +312,9 @@ class Agent:
                 self.tell("prompt")
                 self.record("user", content, origin={"kind": "human"}, promptSource=source)
                 self.history += [("❯ " if self.claude else "> ") + self.turn[-2000:], ""]
+                if (file := self.args.steered_by) and file.exists():
+                    self.hidden_steering = file.read_text()
+                    file.unlink()
                 words = self.steering = f"{self.turn} {self.hidden_steering}".strip()
                 if self.args.reacts and "from=surrogate.watcher " in self.turn:
                     words = self.steering = self.args.reacts
@@ -634,6 +637,7 @@ def main():
     add("prompt", nargs="?", help="its first message")
     add("--resume", help="the id of a conversation")
     add("--steer", default="", help="MOCK: words for its first turn, which do not show")
+    add("--steered-by", type=Path, help="a file of such words for its next turn, which uses it up")
     add("--reacts", help="MOCK: words for each turn that a message from surrogate itself begins")
     add("--put-back", action="store_true", help="Escape returns the turn's message to the box")
     add("--style", choices=["claude", "boxed", "ruled"], default="claude")

@@ -1,24 +1,29 @@
-// Doing something, asking first, and telling the person how it went.
+// Doing something, and asking first.
 //
 // `act` is not exported. The controls that are made here hand it to their handlers, once the hold
 // has admitted a press, and ESLint lets no other file send a request. So nothing acts without it.
 
 import { button, h } from "./dom.js";
 import { holdButton, holdKeys } from "./hold.js";
+import { settle } from "./results.js";
 import { request, state } from "./server.js";
+import { withCode } from "./wording.js";
 
-const NOTE_SHOWS_FOR = 4000;
-
-/** Send an action once, and never again. `delivery` is `unknown` if no answer came. */
+/**
+ * Send an action once, and never again. `delivery` is `unknown` if no answer came.
+ * The outcome's `subject` is the session's key, or else the verb.
+ */
 async function act(verb, fields = {}, id = crypto.randomUUID()) {
-  if (state.link !== "live") return failure("none", "the page is not connected");
+  const subject = fields.session ?? verb;
+  const failure = (delivery, code, message) => ({ delivery, subject, error: { code, message } });
+  if (state.link !== "live") return failure("none", "offline", "the page is not connected");
   try {
-    return await request("act", { body: { verb, id, run: state.run, ...fields } });
+    const outcome = await request("act", { body: { verb, id, run: state.run, ...fields } });
+    if (outcome.ok) settle(subject);
+    return { ...outcome, subject };
   } catch {
-    return failure(
-      "unknown",
-      "no answer came, so it may or may not have been done; the record will tell",
-    );
+    const message = "no answer came, so it may or may not have been done; the record will tell";
+    return failure("unknown", "no-answer", message);
   }
 }
 
@@ -89,58 +94,6 @@ async function whileBusy(group, run) {
   }
 }
 
-/** Tell the person how an action went, with the words `done` if it worked. This gives whether. */
-export function report(outcome, done) {
-  if (!outcome.ok) toast(whyNot(outcome), true);
-  else if (done) toast(done);
-  warn(outcome);
-  return outcome.ok;
-}
-
-export function warn(outcome) {
-  for (const warning of outcome.warnings ?? []) toast(sentence(warning), true);
-}
-
-export function whyNot(outcome) {
-  const typedNothing = outcome.delivery === "none" && outcome.error.code !== "restarted";
-  return `${sentence(outcome.error.message)}${typedNothing ? " Nothing was sent." : ""}`;
-}
-
-/** A message may start with a session's name, so its first letter stays as it is. */
-export function sentence(words) {
-  const start = words.replace(
-    /^(the|this|that|an?|no|only|too|its?|all|someone|some|one) /,
-    (word) => word[0].toUpperCase() + word.slice(1),
-  );
-  return /[.?]$/.test(start) ? start : `${start}.`;
-}
-
-/** A problem stays until it is dismissed. */
-export function toast(words, isProblem = false) {
-  const element = h(
-    "div",
-    { class: `toast ${isProblem ? "problem" : ""}` },
-    h("p", { role: isProblem && "alert" }, words),
-  );
-  if (isProblem) element.append(button("Dismiss", () => element.remove(), { class: "quiet" }));
-  else {
-    speak(words);
-    // A control under it is out of sight and so takes no press. A tap uncovers that.
-    element.addEventListener("click", () => element.remove());
-    setTimeout(() => element.remove(), NOTE_SHOWS_FOR);
-  }
-  const toasts = document.getElementById("toasts");
-  for (const other of [...toasts.children])
-    if (other.textContent === element.textContent) other.remove();
-  toasts.append(element);
-  while (toasts.children.length > 3) toasts.firstChild.remove();
-}
-
-/** For a screen reader. */
-export function speak(words) {
-  document.getElementById("spoken").replaceChildren(h("p", {}, words));
-}
-
 /** A dialog over the page. It is gone once it is closed. */
 export function modal(title, ...content) {
   const element = h(
@@ -156,22 +109,18 @@ export function modal(title, ...content) {
 }
 
 /** Whether the person goes on. The focus starts on the way out. */
-export function confirm(title, content, verb) {
+export function confirm(title, content, verb, style = "danger") {
   return new Promise((resolve) => {
     const element = modal(
       title,
-      typeof content === "string" ? h("p", {}, content) : content,
+      typeof content === "string" ? h("p", {}, withCode(content)) : content,
       h(
         "div",
         { class: "buttons end" },
         button("Go back", () => element.close(), { autofocus: true }),
-        actionButton(verb, () => element.close("yes"), { class: "danger" }),
+        actionButton(verb, () => element.close("yes"), { class: style }),
       ),
     );
     element.addEventListener("close", () => resolve(element.returnValue === "yes"));
   });
-}
-
-function failure(delivery, message) {
-  return { ok: false, delivery, error: { code: "no-answer", message } };
 }

@@ -1,15 +1,21 @@
 // The start: sign in, then show the view that the address names.
 
-import { sentence, speak, toast } from "./acting.js";
 import { VERBATIM, empty, field, form, h } from "./dom.js";
 import { FleetView } from "./fleet.js";
 import { applyTheme, updateFrame } from "./frame.js";
-import { showNew } from "./notices.js";
-import { go } from "./places.js";
+import { GrantsView } from "./grants.js";
+import { arrive, leave, restore } from "./keeping.js";
+import { updateNotices } from "./notices.js";
+import { go, rename } from "./places.js";
 import { RecordView } from "./record.js";
+import { ReportView } from "./report.js";
+import { problem, speak } from "./results.js";
 import { follow, onChange, signIn, state } from "./server.js";
 import { SessionView } from "./session.js";
+import { sentence } from "./wording.js";
 import { stateOf } from "./words.js";
+
+const VIEWS = { report: ReportView, grants: GrantsView, record: RecordView };
 
 const main = document.getElementById("main");
 let view = null;
@@ -27,14 +33,13 @@ function wanted() {
       () => ({ element: empty(state.link === "lost" ? "The server does not answer" : "Loading…") }),
     ];
   if (first === "sessions") return [`session ${alias}`, () => SessionView(alias)];
-  return first === "record" ? [first, RecordView] : ["fleet", FleetView];
+  return Object.hasOwn(VIEWS, first) ? [first, VIEWS[first]] : ["fleet", FleetView];
 }
 
 function update(isNavigation) {
   const waiting = state.fleet?.sessions.filter((card) => card.needs.length) ?? [];
   updateFrame(waiting.length);
   const [name, make] = wanted();
-  const hadFocus = main.contains(document.activeElement);
   if (view?.name !== name) {
     view?.close?.();
     for (const dialog of document.querySelectorAll("dialog")) dialog.close();
@@ -46,10 +51,6 @@ function update(isNavigation) {
     }
   }
   view.update?.();
-  // When the control in use has gone, the keyboard goes on from the heading, where no key acts.
-  const isLost =
-    document.activeElement === document.body || !document.activeElement.checkVisibility();
-  if (hadFocus && isLost) main.querySelector("h1")?.focus({ preventScroll: true });
   const prefix = state.link === "lost" ? "(?) " : waiting.length ? `(${waiting.length}) ` : "";
   document.title = `${prefix}${view.title ? `${view.title} · ` : ""}Surrogate`;
   if (!state.fleet) return;
@@ -57,7 +58,7 @@ function update(isNavigation) {
   if (newcomers.length)
     speak(newcomers.map((card) => `${card.title}: ${stateOf(card)}.`).join(" "));
   waitedBefore = new Set(waiting.map((card) => card.key));
-  showNew(state.fleet.notices);
+  updateNotices(state.fleet.notices);
 }
 
 function SignInView() {
@@ -84,9 +85,9 @@ function SignInView() {
 }
 
 async function enter(token) {
-  const problem = await signIn(token);
-  signInProblem = problem && sentence(problem);
-  if (problem && state.link === "live") toast(signInProblem, true);
+  const cause = await signIn(token);
+  signInProblem = cause && sentence(cause);
+  if (cause && state.link === "live") problem(signInProblem);
   update();
 }
 
@@ -94,13 +95,19 @@ async function enter(token) {
 async function takeLink() {
   const token = location.hash.slice(1);
   if (!token) return;
-  history.replaceState(null, "", location.pathname + location.search);
+  rename(location.pathname + location.search);
   await enter(token);
 }
 
 applyTheme();
 onChange(() => update());
-addEventListener("popstate", () => update(true));
+arrive();
+addEventListener("popstate", () => {
+  leave();
+  arrive();
+  update(true);
+  restore();
+});
 addEventListener("hashchange", takeLink);
 navigator.serviceWorker?.addEventListener("message", (event) => go(event.data));
 navigator.serviceWorker?.startMessages();

@@ -1,16 +1,18 @@
 // Writing to a session. What was typed stays, through a refusal and a reload, until it has gone.
 
-import { actionButton, actionForm, sentence, toast, warn, whyNot } from "./acting.js";
-import { h } from "./dom.js";
+import { actionButton, actionForm } from "./acting.js";
+import { fill, h } from "./dom.js";
+import { draftOf, keepDraft } from "./drafts.js";
+import { Refusal, problem, toast, warn, whyNot } from "./results.js";
 import { state } from "./server.js";
+import { sentence } from "./wording.js";
 
 const IN_DOUBT =
   "No answer came, so it may or may not have been delivered. Sending it again as it is cannot deliver it twice.";
 
 export function Composer(alias) {
-  const storage = `surrogate.draft.${alias}`;
   // A draft that may have been delivered keeps its id, so sending it again cannot deliver it twice.
-  let draft = JSON.parse(sessionStorage.getItem(storage)) ?? { text: "", id: crypto.randomUUID() };
+  let draft = draftOf(`draft.${alias}`) ?? { text: "", id: crypto.randomUUID() };
   let card = null;
   const label = h("label", { for: "draft" });
   const input = h(
@@ -24,7 +26,8 @@ export function Composer(alias) {
     },
     draft.text,
   );
-  const problem = h("p", { class: "refusal", role: "alert" }, draft.doubt);
+  const refusal = Refusal();
+  if (draft.doubt) refusal.show({ delivery: "unknown" }, draft.doubt);
   const hint = h("small", { id: "draft-hint" });
   // Once an agent has ended, the same words would be a command for its shell.
   const meaning = () => [card?.key, card?.ui_hint];
@@ -36,7 +39,7 @@ export function Composer(alias) {
     (submit) => [
       label,
       input,
-      problem,
+      refusal.element,
       h("div", { class: "foot" }, hint, h("div", { class: "buttons end" }, later, submit)),
     ],
   );
@@ -44,8 +47,7 @@ export function Composer(alias) {
   function keep(text, id = crypto.randomUUID(), doubt = "") {
     draft = { text, id, doubt };
     // A line for a shell could be a password that was typed too early.
-    if (card.ui_hint === "agent") sessionStorage.setItem(storage, JSON.stringify(draft));
-    else sessionStorage.removeItem(storage);
+    keepDraft(`draft.${alias}`, draft, card.ui_hint !== "agent");
   }
 
   function onkeydown(event) {
@@ -65,9 +67,9 @@ export function Composer(alias) {
     if (!input.value.trim()) return;
     const sent = draft;
     if (sent.doubt && state.link !== "live")
-      return toast(`The page is not connected. ${sent.doubt}`, true);
+      return problem(`The page is not connected. ${sent.doubt}`, { error: { code: "offline" } });
     input.readOnly = true;
-    problem.textContent = "";
+    refusal.clear();
     const fields = {
       session: card.key,
       text: sent.text,
@@ -91,11 +93,10 @@ export function Composer(alias) {
     }
     if ((outcome.delivery ?? "none") === "none") keep(sent.text);
     const canWait = !queue && ["dialog", "draft"].includes(outcome.error.code) && !later.hidden;
-    problem.textContent =
-      outcome.delivery === "unknown"
-        ? IN_DOUBT
-        : whyNot(outcome) + (canWait ? " Queue sends it once that has passed." : "");
-    if (!element.checkVisibility()) toast(problem.textContent, true);
+    const advice = canWait ? " Queue sends it once that has passed." : "";
+    const words = outcome.delivery === "unknown" ? IN_DOUBT : whyNot(outcome) + advice;
+    refusal.show(outcome, words);
+    if (!element.checkVisibility()) problem(refusal.element.textContent, outcome);
   }
 
   function update(latest) {
@@ -106,15 +107,24 @@ export function Composer(alias) {
     const isAgent = latest?.ui_hint === "agent";
     // Its screen shows a password prompt a moment before this field gives way to the one for that.
     if (!isAgent && input.value && latest?.status === "awaiting-secret") keep((input.value = ""));
-    label.textContent = isAgent ? `Message to ${card?.title}` : `Line for ${card?.title}`;
-    hint.textContent = isAgent
-      ? "Queue waits for the end of its turn."
-      : "It is typed there, with Enter.";
+    const name = isAgent ? `Message to ${card?.title}` : `Line for ${card?.title}`;
+    fill(label, name, () => name);
+    fill(hint, isAgent, () =>
+      isAgent ? "Queue waits for the end of its turn." : "It is typed there, with Enter.",
+    );
     later.hidden = !isAgent;
     input.spellcheck = isAgent;
     input.autocapitalize = isAgent ? "sentences" : "off";
     input.classList.toggle("code", !isAgent);
   }
 
-  return { element, update };
+  /** Hand the draft on to the composer of the session's new alias. */
+  function moveTo(renamed) {
+    const { text, id, doubt } = draft;
+    keep("");
+    alias = renamed;
+    keep(text, id, doubt);
+  }
+
+  return { element, update, moveTo };
 }

@@ -1,9 +1,12 @@
 // An agent's dialog: what it asks, and the controls that answer it.
 
-import { actionButton, actionForm, confirm, report, toast } from "./acting.js";
-import { VERBATIM, h } from "./dom.js";
+import { actionButton, actionForm, confirm } from "./acting.js";
+import { VERBATIM, button, h } from "./dom.js";
+import { draftOf, dropDraft, keepDraft } from "./drafts.js";
+import { USUAL_HOURS, giveGrant } from "./grants.js";
 import { markdown } from "./markdown.js";
 import { sessionPath } from "./places.js";
+import { report, toast } from "./results.js";
 import { state } from "./server.js";
 
 /** `asked` frames the text that is on the session's screen. */
@@ -12,13 +15,13 @@ export function drawDialog(card, asked) {
   const isRequest = dialog.tool && dialog.asks !== "question" && dialog.asks !== "plan";
   return [
     card.is_cut &&
-      !(dialog.command || dialog.plan) &&
+      !(dialog.command || dialog.plan || card.diff) &&
       h(
         "p",
         { class: "refusal" },
         "Its screen shows only a part of what it asks. The rest cannot be read from here.",
       ),
-    isRequest && request(dialog),
+    isRequest && request(dialog, card.diff),
     card.plan && h("div", { class: "plan" }, markdown(card.plan)),
     asked(dialog.text.split("\n").map(dialogRow)),
     state.mayAct ? controls(card) : h("ol", { class: "muted" }, dialog.choices.map(choiceAsText)),
@@ -26,15 +29,22 @@ export function drawDialog(card, asked) {
 }
 
 /** What a permission is for, from the agent's own request. */
-function request({ tool, command, paths = [] }) {
+function request({ tool, command, paths = [] }, diff) {
   return h(
     "div",
     { class: "request" },
     h("p", {}, "Asks to use ", h("strong", {}, h("bdi", {}, tool))),
     command && h("pre", { class: "whole" }, command),
     paths.map((path) => h("pre", { class: "path" }, path)),
+    diff && h("pre", { class: "diff" }, diff.split("\n").map(diffLine)),
     h("small", {}, "On its screen:"),
   );
+}
+
+/** Each line keeps its sign, so that colour is not all that tells them apart. */
+function diffLine(line) {
+  const tag = { "+": "ins", "-": "del" }[line[0]] ?? "span";
+  return h(tag, { class: /^(@@|\*\*\* )/.test(line) && "place" }, line, "\n");
 }
 
 /** Agents fence the command with dashed rules. */
@@ -67,13 +77,18 @@ function controls(card) {
   if (multiple || takes_text)
     return [buttons.length > 0 && group(buttons), questionForm(card), close && group(close)];
   const link = h("a", { href: sessionPath(card.alias) }, "Answer it on its screen");
-  return group(buttons, close, !choices.length && link);
+  const allow =
+    (card.grantable_edits || card.grantable_commands?.length > 0) &&
+    button(`Allow ${card.grantable_edits ? "edits" : "this"} for ${USUAL_HOURS} h…`, () =>
+      giveGrant(card, true),
+    );
+  return group(buttons, close, allow, !choices.length && link);
 }
 
 /** The id is that of the dialog that this control was drawn for, whatever comes later. */
 async function answer(act, card, fields, said) {
   const outcome = await act("answer", { session: card.key, dialog: card.dialog.id, ...fields });
-  if (report(outcome, `Answered ${card.title}: ${said}`)) sessionStorage.removeItem(draftKey(card));
+  if (report(outcome, `Answered ${card.title}: ${said}`)) dropDraft(draftKey(card));
 }
 
 function choiceButton(card, choice) {
@@ -95,7 +110,7 @@ function choiceButton(card, choice) {
 }
 
 function draftKey(card) {
-  return `surrogate.answer.${card.key}`;
+  return `answer.${card.key}`;
 }
 
 /** Tick boxes, a field for a free answer, or both. What is not sent yet outlives a redraw. */
@@ -103,7 +118,7 @@ function questionForm(card) {
   const { asks, text, choices, multiple, takes_text } = card.dialog;
   // A resize can give a dialog a new id, so a draft goes by the question's words.
   const question = [text, ...choices.map(({ label }) => label)].join("").replace(/\s/g, "");
-  const stored = JSON.parse(sessionStorage.getItem(draftKey(card)));
+  const stored = draftOf(draftKey(card));
   const draft = stored?.question === question ? stored : null;
 
   const offered = multiple ? choices : [];
@@ -118,15 +133,14 @@ function questionForm(card) {
     ...VERBATIM,
     "data-name": "words",
     "aria-label": `Your own answer for ${card.title}`,
-    placeholder: asks === "plan" ? "Or what to change" : "Your own answer",
+    placeholder: asks === "plan" ? "Or a change" : "Own answer",
     value: draft?.words,
   });
   const ticked = () => offered.filter((choice, index) => boxes[index].checked);
   const numbers = () => ticked().map(({ number }) => number);
 
   function oninput() {
-    const latest = { question, numbers: numbers(), words: field.value };
-    sessionStorage.setItem(draftKey(card), JSON.stringify(latest));
+    keepDraft(draftKey(card), { question, numbers: numbers(), words: field.value });
   }
 
   function send(act) {

@@ -57,46 +57,62 @@ export const VERBATIM = {
   spellcheck: "false",
 };
 
+const CONTROLS = "button, input, select, textarea";
 const drawnFrom = new WeakMap();
 
-/** Draw an element's content again only if its facts have changed. This tells whether they had. */
+/**
+ * Draw an element's content again only if its facts have changed. A child that comes out the same
+ * stays, and so does a selection in it. One with a control is always new: its handler may differ.
+ */
 export function fill(element, facts, draw) {
   const signature = JSON.stringify(facts);
-  if (drawnFrom.get(element) === signature) return false;
+  if (drawnFrom.has(element) && drawnFrom.get(element) === signature) return;
   drawnFrom.set(element, signature);
-  const { dataset, selectionStart, selectionEnd } = document.activeElement;
-  const focused = element.contains(document.activeElement) && dataset.name;
-  element.replaceChildren(...nodes([draw()]));
-  // A keyboard's user must not lose their place when a button or a field is drawn anew.
-  const again = focused && element.querySelector(`[data-name="${focused}"]`);
-  if (again) again.focus();
-  if (again?.type === "text") again.setSelectionRange(selectionStart, selectionEnd);
-  return true;
+  const earlier = [...element.childNodes];
+  const drawn = nodes([draw()]).map((child, index) => {
+    const node = child instanceof Node ? child : new Text(child);
+    const hasControl = node.matches?.(CONTROLS) || node.querySelector?.(CONTROLS);
+    return !hasControl && earlier[index]?.isEqualNode(node) ? earlier[index] : node;
+  });
+  arrange(element, drawn);
+}
+
+/** Make these the parent's children. One that is there already is moved only if it must be. */
+function arrange(parent, children) {
+  const wanted = new Set(children);
+  const focused = document.activeElement;
+  for (const child of [...parent.childNodes]) if (!wanted.has(child)) child.remove();
+  let next = parent.firstChild;
+  for (const child of children) {
+    if (child === next) next = next.nextSibling;
+    else parent.insertBefore(child, next);
+  }
+  if (focused !== document.activeElement && focused?.isConnected)
+    focused.focus({ preventScroll: true });
 }
 
 const partsOf = new WeakMap();
 
-/** Keep one part for each item, in order. A part is `{element, update}`, and keeps its state. */
+/**
+ * Keep one part for each item, in order. A part is `{element, update}`, and keeps its state.
+ * Items with the same key are told apart by their order.
+ */
 export function each(parent, items, keyOf, make) {
   const earlier = partsOf.get(parent) ?? new Map();
-  const parts = new Map(items.map((item) => [keyOf(item), earlier.get(keyOf(item)) ?? make(item)]));
-  for (const [key, part] of earlier) if (!parts.has(key)) part.element.remove();
-  const focused = document.activeElement;
-  [...parts.values()].forEach((part, index) => {
-    if (parent.children[index] !== part.element)
-      parent.insertBefore(part.element, parent.children[index] ?? null);
-  });
-  if (focused !== document.activeElement && focused?.isConnected)
-    focused.focus({ preventScroll: true });
-  for (const item of items) parts.get(keyOf(item)).update(item);
+  const parts = new Map();
+  for (const item of items) {
+    let key = String(keyOf(item));
+    while (parts.has(key)) key += "+";
+    parts.set(key, earlier.get(key) ?? make(item));
+    parts.get(key).element.dataset.key = key;
+  }
+  const made = [...parts.values()];
+  arrange(
+    parent,
+    made.map((part) => part.element),
+  );
+  items.forEach((item, index) => made[index].update(item));
   partsOf.set(parent, parts);
-}
-
-/** Run `change`, and keep a scrolled pane at its end if it was there. */
-export function stayingAtEnd(pane, change) {
-  const wasAtEnd = pane.scrollHeight - pane.scrollTop - pane.clientHeight < 40;
-  change();
-  if (wasAtEnd) pane.scrollTop = pane.scrollHeight;
 }
 
 export function empty(title, ...more) {
@@ -104,7 +120,7 @@ export function empty(title, ...more) {
     "div",
     { class: "empty" },
     h("strong", {}, title),
-    nodes(more).map((line) => h("p", {}, line)),
+    more.map((line) => h("p", {}, line)),
   );
 }
 

@@ -1,9 +1,13 @@
 // What stands around every view: the top bar, its settings, and the banners.
 
-import { actionButton, confirm, modal, report, sentence, toast } from "./acting.js";
+import { actionButton, confirm, modal } from "./acting.js";
 import { button, field, fill, h } from "./dom.js";
 import { areOn, switchNotices } from "./notices.js";
+import { problem, report } from "./results.js";
 import { signOut, state } from "./server.js";
+import { ofBrowser } from "./storage.js";
+import { sentence, withCode } from "./wording.js";
+import { duration } from "./words.js";
 
 const THEME = "surrogate.theme";
 const LINKS = { connecting: "Connecting…", live: "Live", lost: "Disconnected" };
@@ -16,13 +20,13 @@ const pauseAll = actionButton("", async (act) => report(await act(pauseAll.value
 });
 
 export function applyTheme() {
-  document.documentElement.style.colorScheme = localStorage.getItem(THEME) ?? "";
+  document.documentElement.style.colorScheme = ofBrowser.get(THEME) ?? "";
 }
 
 export function updateFrame(waiting) {
   const isIn = state.link !== "signed-out";
   const isPaused = Boolean(state.fleet?.all_paused);
-  const section = location.pathname === "/record" ? "record" : "fleet";
+  const section = /^\/(report|grants|record)$/.exec(location.pathname)?.[1] ?? "fleet";
   const link = (name, href, ...label) =>
     h("a", { href, "aria-current": section === name && "page", "data-name": name }, label);
   const isBehind = state.link === "live" && state.isBehind;
@@ -53,6 +57,8 @@ export function updateFrame(waiting) {
               h("span", { class: "count" }, waiting, h("span", { class: "unseen" }, " waiting")),
             ],
           ),
+          link("report", "/report", "Report"),
+          link("grants", "/grants", "Grants"),
           link("record", "/record", "Record"),
         ),
         h(
@@ -78,12 +84,20 @@ export function updateFrame(waiting) {
       "The server cannot read the sessions just now. What you see may be out of date.",
     ],
     isPaused && ["", "All input from agents and scripts is paused. Yours still goes through."],
+    ofBrowser.isBlocked && ["", "This browser blocks site storage, so a reload signs you out."],
     state.fleet?.trouble && ["problem", sentence(state.fleet.trouble)],
   ].filter(Boolean);
   fill(document.getElementById("banners"), banners, () =>
-    banners.map(([tone, words]) => h("p", { class: `banner ${tone}` }, words)),
+    banners.map(([tone, words]) => h("p", { class: `banner ${tone}` }, withCode(words))),
   );
   document.body.classList.toggle("stale", state.link === "lost" || isBehind);
+}
+
+function delayOfNotices() {
+  const seconds = state.fleet?.notices_after;
+  const owners = "One about a worker first waits up to two minutes for its owner.";
+  if (!seconds) return `A notice comes at once. ${owners}`;
+  return `A notice comes only if nobody has dealt with the thing within ${duration(seconds)}. ${owners}`;
 }
 
 function settings() {
@@ -97,9 +111,9 @@ function settings() {
     {},
     themes.map(([value, label]) => h("option", { value }, label)),
   );
-  theme.value = localStorage.getItem(THEME) ?? "";
+  theme.value = ofBrowser.get(THEME) ?? "";
   theme.addEventListener("change", () => {
-    localStorage.setItem(THEME, theme.value);
+    ofBrowser.set(THEME, theme.value);
     applyTheme();
   });
   const notices = h("input", { type: "checkbox", checked: areOn() });
@@ -118,7 +132,7 @@ function settings() {
     )
       return;
     await signOut().catch(() =>
-      toast("The server does not answer, so this browser is still signed in.", true),
+      problem("The server does not answer, so this browser is still signed in."),
     );
   }
 
@@ -126,6 +140,7 @@ function settings() {
     "Settings",
     field("Theme", theme),
     h("label", { class: "check" }, notices, "Notify me in this browser while the page is open"),
+    h("small", {}, delayOfNotices()),
     h(
       "div",
       { class: "buttons end" },

@@ -1,10 +1,13 @@
 // All that a session has printed, a stretch at a time, or the lines that hold some words.
 
-import { actionButton, report, sentence } from "./acting.js";
-import { VERBATIM, empty, fill, form, h, stayingAtEnd } from "./dom.js";
+import { actionButton } from "./acting.js";
+import { VERBATIM, each, empty, fill, form, h } from "./dom.js";
+import { Reader, entry, recall, remember } from "./keeping.js";
 import { filters, go, place } from "./places.js";
 import { refreshing } from "./refreshing.js";
+import { report } from "./results.js";
 import { state } from "./server.js";
+import { prose } from "./wording.js";
 
 const AROUND = 200; // A match opens with so many lines after it.
 
@@ -13,13 +16,15 @@ export function JournalPane(session) {
     ...VERBATIM,
     type: "search",
     "aria-label": "Search its journal",
-    placeholder: "Search all of its output",
+    placeholder: "Search",
   });
-  const about = h("div", { class: "tools", role: "status" });
-  const lines = h(
+  const about = h("div", { class: "tools" });
+  const [note, list] = [h("div", {}, empty("Loading its journal…")), h("div")];
+  const pane = h(
     "div",
     { class: "reading lines", tabindex: 0, role: "group", "aria-label": "Its journal" },
-    empty("Loading its journal…"),
+    note,
+    list,
   );
   const submit = () => go(place({ search: search.value }));
   search.addEventListener("input", () => search.value || submit());
@@ -27,77 +32,104 @@ export function JournalPane(session) {
     "div",
     {},
     form({ class: "inline", role: "search" }, submit, search, h("button", {}, "Search")),
-    lines,
+    pane,
     about,
   );
-  let [asked, isNew] = [location.search, true];
-  search.value = filters().search ?? "";
+  const reader = Reader(pane);
+  let opened, isNew, asked;
+  let shown = { lines: [] };
+  remember(element, "journal", () => ({
+    span: span(),
+    place: !(isLatest(span()) && reader.isFollowing()) && reader.place(),
+    typed: search.value,
+  }));
+
+  function open() {
+    [opened, isNew] = [entry(), true];
+    search.value = recall("journal")?.typed ?? filters().search ?? "";
+  }
+
+  /** The lines to ask for. Those on show stay for as long as the reader is not at their end. */
+  function span() {
+    const { search: words, ...named } = filters();
+    if (isNew) return recall("journal")?.span ?? named;
+    const isHeld = shown.lines.length > 0 && (shown.has_later || !reader.isFollowing());
+    if (!isLatest(named) || !isHeld) return named;
+    return words ? { until: shown.lines.at(-1)[0] } : { from: shown.lines[0][0] };
+  }
 
   function ask() {
-    const { search = "", until, line } = filters();
-    return ["journal", { session, search, ...(until && { until }), ...(line && { line }) }];
+    asked = span();
+    return ["journal", { ...asked, session, search: filters().search ?? "" }];
   }
 
   function show(log) {
-    const { search: words, until, line } = filters();
-    stayingAtEnd(lines, () =>
-      fill(lines, [log.lines, log.error, words, line], () => content(log, words, Number(line))),
-    );
-    if (isNew)
-      lines.scrollTop =
-        (lines.querySelector(".chosen")?.offsetTop ?? lines.scrollHeight) - lines.clientHeight / 2;
+    if (isLatest(asked) && !isLatest(span())) return reading.now(); // They have just scrolled up.
+    const { search: words, line, from } = filters();
+    const { lines = [], has_earlier, has_later, matches, warnings = [] } = log;
+    shown = { lines, has_later };
+    reader.steady(() => {
+      fill(note, [log.error, !lines.length, words], () => !lines.length && whyEmpty(log, words));
+      const rows = lines.map(([number, text]) => [number, text, words, number === Number(line)]);
+      each(list, rows, ([number]) => number, Line);
+    }, !has_later && reader.isFollowing());
+    if (isNew) reader.open(recall("journal")?.place, from ? 0 : undefined);
     isNew = false;
-    const canKeep =
-      state.mayAct &&
-      !log.ended &&
-      log.warnings?.some((warning) => warning.includes("log --start"));
-    const [first, last] = [log.lines?.[0]?.[0], log.lines?.at(-1)?.[0]];
-    fill(about, [first, last, log.has_earlier, log.matches, log.warnings, until, canKeep], () => [
+    const [first, last] = [lines[0]?.[0], lines.at(-1)?.[0]];
+    const mayKeep = state.mayAct && log.may_keep;
+    const isPast = words ? !isLatest(asked) : has_later || !isLatest(filters());
+    const link = (label, span) =>
+      h("a", { href: place({ search: words, ...span }), "data-name": label }, label);
+    fill(about, [first, last, has_earlier, has_later, matches, warnings, isPast, mayKeep], () => [
+      has_earlier && link("Earlier", { until: first - 1 }),
+      has_later && link("Later", { from: last + 1 }),
+      isPast && link("Latest"),
       Boolean(first) &&
-        h(
-          "span",
-          { class: "muted" },
-          words ? `Matches: ${log.matches}` : `Lines ${first} to ${last}`,
-        ),
-      log.has_earlier && h("a", { href: place({ search: words, until: first - 1 }) }, "Earlier"),
-      until && h("a", { href: place({ search: words }) }, "Latest"),
-      canKeep && actionButton("Keep its output from now on", keep),
-      log.warnings?.map((warning) => h("small", {}, sentence(warning))),
+        h("span", { class: "muted" }, words ? `Matches: ${matches}` : `Lines ${first} to ${last}`),
+      mayKeep && keep,
+      warnings.map((warning) => h("small", {}, prose(warning))),
     ]);
   }
 
-  async function keep(act) {
+  const keep = actionButton("Keep its output from now on", async (act) => {
     report(await act("keep", { session }));
     reading.now();
-  }
+  });
 
   function update() {
-    if (asked === location.search) return;
-    [asked, isNew] = [location.search, true];
-    search.value = filters().search ?? "";
+    if (opened === entry()) return;
+    open();
     reading.now();
   }
 
+  open();
   const reading = refreshing(ask, show, 1500);
   return { element, update, close: reading.stop };
 }
 
-function content(log, words, chosen) {
-  if (log.error) return empty("It has no journal to show", sentence(log.error.message));
-  if (!log.lines.length)
-    return empty(words ? "No line holds these words" : "It has printed nothing yet");
-  return log.lines.map(([number, text]) => {
-    const context = place({ until: number + AROUND, line: number });
-    const gutter = words
-      ? h("a", { href: context, "aria-label": `Show line ${number} in its place` }, number)
-      : number;
-    return h(
-      "div",
-      { class: number === chosen && "chosen" },
-      h("span", { class: "number" }, gutter),
-      h("span", {}, marked(text, words)),
-    );
-  });
+function isLatest(span) {
+  return !(span.from || span.until);
+}
+
+function whyEmpty({ error }, words) {
+  if (error) return empty("It has no journal to show", prose(error.message));
+  return empty(words ? "No line holds these words" : "It has printed nothing yet");
+}
+
+function Line() {
+  const element = h("div", { class: "numbered" });
+  function update(row) {
+    const [number, text, words, isChosen] = row;
+    element.classList.toggle("chosen", isChosen);
+    fill(element, row, () => {
+      const context = place({ until: number + AROUND, line: number });
+      const gutter = words
+        ? h("a", { href: context, "aria-label": `Show line ${number} in its place` }, number)
+        : number;
+      return [h("span", { class: "number" }, gutter), h("span", {}, marked(text, words))];
+    });
+  }
+  return { element, update };
 }
 
 function marked(text, words) {

@@ -1,7 +1,8 @@
 // Taking a session's keyboard. Keys go in order, each with the dialog that the page showed for it.
 
-import { actionButton, actionKeys, speak, whyNot } from "./acting.js";
+import { actionButton, actionKeys } from "./acting.js";
 import { VERBATIM, button, h } from "./dom.js";
+import { Refusal, speak, whyNot } from "./results.js";
 import { state } from "./server.js";
 
 const MOST_KEYS = 256;
@@ -53,7 +54,7 @@ export function Keyboard(session, terminal) {
     ...VERBATIM,
     "aria-label": "Live keys",
     "aria-describedby": "keys-hint",
-    placeholder: "Keys typed here go straight to the session",
+    placeholder: "Type here",
     onkeydown,
     oninput: (event) => event.isComposing || onText(event),
     oncompositionend: onText,
@@ -84,10 +85,10 @@ export function Keyboard(session, terminal) {
     h(
       "small",
       { id: "keys-hint" },
-      "Shift-Esc gives the keyboard back. The record keeps only the number of keys.",
+      "Keys go straight to the session, until Shift-Esc. The record keeps only their number.",
     ),
   );
-  const problem = h("p", { class: "refusal", role: "alert", tabindex: -1 });
+  const refusal = Refusal({ tabindex: -1 });
   const toggle = actionButton("Take the keyboard", () => take(live.hidden));
   terminal.addEventListener(
     "click",
@@ -109,7 +110,7 @@ export function Keyboard(session, terminal) {
     terminal.classList.toggle("taken", isTaken);
     terminal.scrollTop = terminal.scrollHeight;
     if (!isTaken) return;
-    problem.textContent = "";
+    refusal.clear();
     input.focus();
     live.scrollIntoView({ block: "nearest" });
     speak("Your keys now go to the session. Shift-Escape gives the keyboard back.");
@@ -176,8 +177,8 @@ export function Keyboard(session, terminal) {
       // The keys that follow were meant for another screen, so the person must look first.
       waiting = [];
       take(false);
-      problem.textContent = `${whyNot(outcome)} Look at the screen, then take the keyboard again.`;
-      problem.focus();
+      refusal.show(outcome, `${whyNot(outcome)} Look at the screen, then take the keyboard again.`);
+      refusal.element.focus();
     }
     isSending = false;
   }
@@ -191,7 +192,7 @@ export function Keyboard(session, terminal) {
     if (!isPossible && !live.hidden) take(false);
   }
 
-  element.append(live, problem);
+  element.append(live, refusal.element);
   return { element, toggle, update };
 }
 

@@ -1,10 +1,16 @@
 // What a session needs a person for, with the means to deal with it.
 
-import { actionButton, actionForm, confirm, report } from "./acting.js";
+import { actionButton, actionForm, confirm } from "./acting.js";
 import { drawDialog } from "./dialog.js";
 import { VERBATIM, cutMark, cutText, each, fill, h } from "./dom.js";
+import { withDraft, withSecretDraft } from "./drafts.js";
 import { sessionPath } from "./places.js";
+import { report } from "./results.js";
 import { state } from "./server.js";
+import { prose } from "./wording.js";
+
+// A card shows this much of a message: up to four lines of up to 120 characters.
+const MESSAGE_START = /^(?:[^\n]{0,120}\n){0,3}[^\n]{0,120}/u;
 
 export function Needs() {
   const element = h("div", { class: "needs-list" });
@@ -38,8 +44,9 @@ function Need({ need: { kind } }) {
   const draw = DRAW[kind] ?? ((card, need) => detail("Needs you: ", card, need));
 
   function update({ card, need }) {
-    const dialog = kind === "dialog" && [card.dialog, card.buttons, card.is_cut];
-    const facts = [kind === "stalled" ? need.id : need, card.title, dialog, wholeDetail(card, need)];
+    const dialog = kind === "dialog" && [card.dialog, card.buttons, card.is_cut, card.diff];
+    const more = [dialog, wholeDetail(card, need), kind === "turn-failed" && card.retry];
+    const facts = [kind === "stalled" ? need.id : need, card.title, ...more];
     fill(element, facts, () => draw(card, need, asked, growing));
     fill(growing, need.detail, () => need.detail);
     fill(screen, card.screen_text, () => card.screen_text);
@@ -61,7 +68,7 @@ const DRAW = {
         ],
   secret: (card, need, asked) => [
     asked(promptOf(card, need)),
-    answerForm(card, "secret", {
+    answerForm(card, "secret", (input) => withSecretDraft(input, card.key), {
       type: "password",
       "aria-label": `Password for ${card.title}`,
       placeholder: "Password",
@@ -69,7 +76,7 @@ const DRAW = {
   ],
   question: (card, need, asked) => [
     asked(promptOf(card, need)),
-    answerForm(card, "say", {
+    answerForm(card, "say", (input) => withDraft(input, `say.${card.key} ${need.detail}`), {
       "aria-label": `Answer for ${card.title}`,
       placeholder: "Your answer",
     }),
@@ -88,7 +95,10 @@ const DRAW = {
   ],
   lost: (card, need) => unfinished("It went with its host: ", card, need),
   "cut-off": (card, need) => unfinished("Its agent ended: ", card, need),
-  "turn-failed": (card, need) => detail("Its last turn failed: ", card, need),
+  "turn-failed": (card, need) => [
+    detail("Its last turn failed: ", card, need),
+    card.retry === false && answers(card, retrySwitch(card)),
+  ],
   stalled: (card, need, asked, growing) => [
     h("p", {}, h("strong", {}, "Its turn has stalled: "), growing),
     answers(
@@ -98,7 +108,8 @@ const DRAW = {
     ),
   ],
   undelivered: (card, need) => [
-    detail("Not delivered: ", card, need),
+    h("p", {}, h("strong", {}, "Not delivered. "), prose(wholeDetail(card, need) ?? need.detail)),
+    card.undelivered?.[need.id] && messageText(card.undelivered[need.id]),
     answers(card, verbButton("Dismiss", "withdraw", { message: need.id, machine: card.machine })),
   ],
   draft: (card) => [
@@ -106,6 +117,20 @@ const DRAW = {
     answers(card, h("a", { href: sessionPath(card.alias) }, "Open its screen")),
   ],
 };
+
+/** The start of a message, and its rest behind the mark of a cut. */
+export function messageText(text) {
+  const [start] = MESSAGE_START.exec(text);
+  return start === text ? h("p", { class: "said" }, text) : cutText(start, text);
+}
+
+export function retrySwitch({ key: session, title, retry }) {
+  const done = retry
+    ? `Retries are off for ${title}.`
+    : `Retries are on. After a usage limit or an outage, ${title} is told to go on.`;
+  const run = async (act) => report(await act("retry", { session, on: !retry }), done);
+  return actionButton(`Turn retries ${retry ? "off" : "on"}`, run, { "data-name": "retry" });
+}
 
 export async function cancelTurn({ title, key: session }, act) {
   const effect = "It stops what it is doing, and keeps its conversation.";
@@ -157,15 +182,17 @@ function verbButton(label, verb, fields, done) {
   });
 }
 
-function answerForm(card, verb, attributes) {
+/** `withItsDraft` ties the field to its draft, and gives what empties both. */
+function answerForm(card, verb, withItsDraft, attributes) {
   if (!state.mayAct) return null;
   const input = h("input", { ...VERBATIM, required: true, ...attributes });
+  const forget = withItsDraft(input);
 
   async function send(act, text) {
     const fields = { session: card.key, question: card.question, text };
     const takesDefault = verb === "say" && !text;
     if (report(await act(takesDefault ? "enter" : verb, fields), `Sent to ${card.title}.`))
-      input.value = "";
+      forget();
   }
 
   // An empty answer takes the program's default, so Send on an empty field must never give one.
@@ -173,7 +200,8 @@ function answerForm(card, verb, attributes) {
   return actionForm(
     "Send",
     (act) => send(act, input.value),
-    { class: "answer" },
+    // The field is made anew whenever its session prints, and this lets the focus find it again.
+    { class: "answer", "data-key": `${card.key} ${verb}` },
     (submit) => [h("div", { class: "inline" }, input, submit), sendNothing],
   );
 }

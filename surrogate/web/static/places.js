@@ -4,9 +4,16 @@ export function sessionPath(alias, view = "") {
   return `/sessions/${encodeURIComponent(alias)}${view && `/${view}`}`;
 }
 
+/** Open an address at its start, also if it is the present one. */
 export function go(path) {
-  if (path !== location.pathname + location.search) history.pushState(null, "", path);
+  if (path === location.pathname + location.search) history.replaceState(null, "", path);
+  else history.pushState(null, "", path);
   dispatchEvent(new PopStateEvent("popstate"));
+}
+
+/** Give the present view another address. It keeps its place, and is no step for Back. */
+export function rename(path) {
+  history.replaceState(history.state, "", path);
 }
 
 export function filters() {
@@ -21,7 +28,7 @@ export function place(filters) {
 
 /** Filters live in the address, but each key that is typed is no step for Back. */
 export function setFilters(changes) {
-  history.replaceState(null, "", place({ ...filters(), ...changes }));
+  rename(place({ ...filters(), ...changes }));
 }
 
 document.addEventListener("click", (event) => {

@@ -1,24 +1,28 @@
 // The audit log: who did what to whom, and whether the log is intact.
 
-import { sentence } from "./acting.js";
 import { VERBATIM, button, each, empty, field, fill, form, h, plural } from "./dom.js";
+import { recall, remember } from "./keeping.js";
+import { messageText } from "./needs.js";
 import { filters, setFilters } from "./places.js";
 import { refreshing } from "./refreshing.js";
 import { read } from "./server.js";
+import { prose } from "./wording.js";
+import { timeOf } from "./words.js";
 
 const STEP = 200;
+const ASKS_AFTER = 250; // This is in milliseconds.
 const PERIODS = { "": "Any time", "1h": "Last hour", "24h": "Last day", "7d": "Last week" };
 const ACTIONS = [
   "type send submit clear run answer keys secret cancel interrupt new restart rename prune",
-  "pause resume handoff finish withdraw attach serve link sign-in revoke",
+  "set pause resume handoff finish withdraw attach serve link sign-in revoke",
   "grant approve revoke-grant log-start log-stop log-delete trim",
 ].join(" ");
 
 export function RecordView() {
   const options = (pairs) => pairs.map(([value, label]) => h("option", { value }, label));
   const controls = {
-    from: h("input", { ...VERBATIM, placeholder: "Anyone" }),
-    to: h("input", { ...VERBATIM, placeholder: "Any session" }),
+    from: h("input", { ...VERBATIM, list: "from-names", placeholder: "Anyone" }),
+    to: h("input", { ...VERBATIM, list: "to-names", placeholder: "Any" }),
     action: h(
       "select",
       {},
@@ -35,14 +39,13 @@ export function RecordView() {
     ),
   };
   const labels = { from: "From", to: "To", action: "Action", since: "When", refused: "Outcome" };
-  const apply = () =>
-    filter(
-      Object.fromEntries(
-        Object.entries(controls).map(([name, control]) => [name, control.value.trim()]),
-      ),
-    );
+  const names = {
+    from: h("datalist", { id: "from-names" }),
+    to: h("datalist", { id: "to-names" }),
+  };
   const verdict = h("div", { class: "verdict", role: "status" });
-  const talks = h("section", { class: "talks", "aria-label": "Who spoke to whom" });
+  const again = button("Check again", verify);
+  const [aboutTalks, talks] = [h("p", { class: "muted" }), h("ul")];
   const list = h("ol", { class: "timeline" });
   const foot = h("div", { class: "note" }, empty("Loading the record…"));
   const element = h(
@@ -60,11 +63,18 @@ export function RecordView() {
       verdict,
     ),
     form(
-      { class: "filters", "aria-label": "Filters", onchange: apply },
+      { class: "filters", "aria-label": "Filters", oninput: apply },
       apply,
       Object.keys(controls).map((name) => field(labels[name], controls[name])),
+      Object.values(names),
     ),
-    talks,
+    h(
+      "section",
+      { class: "talks", "aria-label": "Who spoke to whom" },
+      h("h2", {}, "Who spoke to whom"),
+      aboutTalks,
+      talks,
+    ),
     h(
       "section",
       { class: "actions", "aria-label": "Timeline" },
@@ -73,8 +83,18 @@ export function RecordView() {
       foot,
     ),
   );
-  let count = STEP;
-  let asked = null;
+  let count = recall("record") ?? STEP;
+  let [asked, typing] = [location.search, null];
+  remember(element, "record", () => count);
+
+  /** Put the fields into the address at once, but ask only once the typing has paused. */
+  function apply() {
+    const fields = Object.entries(controls).map(([name, control]) => [name, control.value]);
+    setFilters(Object.fromEntries(fields));
+    asked = location.search;
+    clearTimeout(typing);
+    typing = setTimeout(reading.now, ASKS_AFTER);
+  }
 
   function filter(changes) {
     setFilters(changes);
@@ -84,38 +104,44 @@ export function RecordView() {
   function show({ error, actions = [], talks: pairs = [], more, most }) {
     each(list, withKeysJoined(actions), (action) => action.id || JSON.stringify(action), Action);
     fill(foot, [error, more, count, !actions.length], () => {
-      if (error) return empty("The record cannot be read", sentence(error.message));
+      if (error) return empty("The record cannot be read", prose(error.message));
       if (!actions.length)
         return empty(location.search ? "No action matches" : "Nothing is on record yet");
       if (more && count >= most)
-        return h(
-          "p",
-          { class: "muted" },
-          "Narrow the filters to see earlier actions, or use `surrogate audit`.",
-        );
+        return h("p", { class: "muted" }, "Narrow the filters to see earlier actions.");
       return more && button("Show earlier actions", () => ((count += 3 * STEP), reading.now()));
     });
-    fill(talks, pairs, () => [
-      h("h2", {}, "Who spoke to whom"),
-      h(
-        "p",
-        { class: "muted" },
-        pairs.length
-          ? "Messages and commands that were delivered, among the actions shown."
-          : "No message or command was delivered among the actions shown.",
-      ),
-      h(
-        "ul",
-        {},
-        pairs.map((pair) =>
-          talk(pair, pairs[0].count, () => filter({ from: pair.from, to: pair.to })),
-        ),
-      ),
-    ]);
+    fill(aboutTalks, !pairs.length, () =>
+      pairs.length
+        ? "Messages and commands that were delivered, among the actions shown."
+        : "No message or command was delivered among the actions shown.",
+    );
+    const shares = pairs.map((pair) => ({ ...pair, share: pair.count / pairs[0].count }));
+    each(talks, shares, ({ from, to }) => `${from} ${to}`, Talk);
+  }
+
+  function Talk({ from, to }) {
+    const number = h("strong");
+    const label = [h("span", {}, `${from} → ${to}`), " ", number];
+    const control = button(label, () => filter({ from, to }), {
+      class: "talk",
+      "data-name": "talk",
+    });
+    function update({ count, share }) {
+      fill(number, count, () => count);
+      control.style.setProperty("--share", `${100 * share}%`);
+    }
+    return { element: h("li", {}, control), update };
+  }
+
+  async function offerNames() {
+    const known = await read("parties");
+    for (const [side, list] of Object.entries(names))
+      fill(list, known[side], () => known[side]?.map((value) => h("option", { value })));
   }
 
   async function verify() {
-    fill(verdict, "busy", () => h("span", { class: "badge plain" }, "Checking the log…"));
+    fill(verdict, "busy", () => [h("span", { class: "badge plain" }, "Checking the log…"), again]);
     const found = await read("verify");
     fill(verdict, found, () => [
       found.ok
@@ -130,12 +156,12 @@ export function RecordView() {
             found.problem_count ? "The log does not verify" : "The log could not be checked",
           ),
       h("small", {}, `at ${new Date().toLocaleTimeString()}`),
-      button("Check again", verify),
+      again,
       !found.ok &&
         h(
           "div",
           { class: "refusal" },
-          h("p", {}, sentence(found.error.message)),
+          h("p", {}, prose(found.error.message)),
           found.problems
             ?.slice(0, 5)
             .map((each) => h("p", {}, `${each.file}, line ${each.line}: ${each.message}`)),
@@ -144,32 +170,23 @@ export function RecordView() {
   }
 
   function update() {
-    if (asked === location.search) return;
-    if (asked !== null) reading.now();
+    if (asked !== location.search) reading.now();
     asked = location.search;
-    for (const [name, control] of Object.entries(controls)) control.value = filters()[name] ?? "";
+    for (const [name, control] of Object.entries(controls))
+      if (control.value !== (filters()[name] ?? "")) control.value = filters()[name] ?? "";
+  }
+
+  function close() {
+    clearTimeout(typing);
+    reading.stop();
   }
 
   const reading = refreshing(() => ["record", { ...filters(), count }], show, 2000);
   verify();
-  return { element, update, close: reading.stop, title: "Record" };
-}
-
-function senderOf({ from, at_page, via }) {
-  if (via === "terminal") return "in the terminal";
-  if (via === "unknown") return "not through surrogate";
-  return at_page ? "person at the page" : from;
-}
-
-function talk(pair, most, onclick) {
-  const { to, count } = pair;
-  const element = button(
-    [h("span", {}, `${senderOf(pair)} → ${to}`), " ", h("strong", {}, count)],
-    onclick,
-    { class: "talk" },
-  );
-  element.style.setProperty("--share", `${(100 * count) / most}%`);
-  return h("li", {}, element);
+  offerNames();
+  controls.from.addEventListener("focus", offerNames);
+  controls.to.addEventListener("focus", offerNames);
+  return { element, update, close, title: "Record" };
 }
 
 /** Each few live keys are an action of their own, and would push all else out of sight. */
@@ -184,35 +201,30 @@ function withKeysJoined(actions) {
   return joined;
 }
 
-function timeOf(stamp) {
-  const when = new Date(stamp);
-  const isToday = when.toDateString() === new Date().toDateString();
-  return isNaN(when) ? "?" : isToday ? when.toLocaleTimeString() : when.toLocaleString();
-}
-
 function Action() {
   const element = h("li");
   function update(action) {
     const at = action.delivered_at || action.ts;
     const tone = { deny: "paused", fail: "paused", allow: "plain" }[action.decision] ?? "needs";
-    const source = senderOf(action) + (action.for_agent && ` for ${action.for_agent}`);
+    const source = action.from + (action.for_agent && ` for ${action.for_agent}`);
     fill(element, action, () => [
-      h("time", { datetime: at, class: "muted" }, timeOf(at)),
+      h("time", { datetime: at, class: "muted" }, timeOf(at, "medium")),
       h(
         "div",
         { class: "what" },
         h("strong", {}, action.action),
         " · ",
         source,
-        action.to !== "all" && ` → ${action.to}`,
+        action.to && ` → ${action.to}`,
       ),
       h("span", { class: `badge ${tone}` }, action.outcome),
       h(
         "div",
         { class: "detail" },
-        action.text && h("p", { class: "said" }, action.text),
-        action.queued_at && h("p", { class: "muted" }, `Queued at ${timeOf(action.queued_at)}`),
-        action.message && h("p", { class: "muted" }, sentence(action.message)),
+        action.text && messageText(action.text),
+        action.queued_at &&
+          h("p", { class: "muted" }, `Queued at ${timeOf(action.queued_at, "medium")}`),
+        action.message && h("p", { class: "muted" }, prose(action.message)),
       ),
       h("small", { class: "id" }, [action.id, action.via].filter(Boolean).join(" · ")),
     ]);

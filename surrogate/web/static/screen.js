@@ -1,9 +1,10 @@
 // A session's live screen, at the size that its real terminal has.
 
-import { sentence } from "./acting.js";
-import { button, empty, fill, h, stayingAtEnd } from "./dom.js";
+import { button, empty, fill, h } from "./dom.js";
+import { Reader, hasSelectionIn } from "./keeping.js";
 import { Keyboard } from "./keyboard.js";
 import { state } from "./server.js";
+import { prose } from "./wording.js";
 
 const MARGIN = 24;
 const MARKS = ["bold", "dim", "italic", "underline", "strike", "conceal"];
@@ -28,7 +29,12 @@ export function ScreenPane(key) {
   const tools = h("div", { class: "tools" }, keyboard.toggle, size, fit);
   const resizing = new ResizeObserver(markCut);
   for (const part of [terminal, grid]) resizing.observe(part);
-  let drawn = null;
+  const reader = Reader(terminal);
+  let [drawn, latest] = [null, null];
+  // Whoever types must see what is there now. Otherwise a selection holds the screen still.
+  const isHeld = () => hasSelectionIn(terminal) && !terminal.classList.contains("taken");
+  const catchUp = () => drawn && (show(), markCut());
+  document.addEventListener("selectionchange", catchUp);
 
   function update(card) {
     const frame = state.screen?.key === key ? state.screen : null;
@@ -39,18 +45,20 @@ export function ScreenPane(key) {
           "It has no screen now",
           "Its host no longer has this session. The journal may have its output.",
         );
-      if (frame?.trouble) return empty("Its screen cannot be read", sentence(frame.trouble));
+      if (frame?.trouble) return empty("Its screen cannot be read", prose(frame.trouble));
       return !frame && empty("Loading its screen…");
     });
     terminal.hidden = tools.hidden = isGone || !frame?.rows;
     keyboard.update(!terminal.hidden && state.mayAct && card.status !== "ended");
-    if (!terminal.hidden && frame !== drawn) show(frame);
+    latest = terminal.hidden ? drawn : frame;
+    show();
   }
 
-  function show(frame) {
-    const hasMoved = String(frame.cursor) !== String(drawn?.cursor);
-    stayingAtEnd(terminal, () => draw((drawn = frame)));
-    if (hasMoved && frame.cursor && terminal.classList.contains("taken")) revealCursor();
+  function show() {
+    if (latest === drawn || (drawn && isHeld())) return;
+    const hasMoved = String(latest.cursor) !== String(drawn?.cursor);
+    reader.steady(() => draw((drawn = latest)));
+    if (hasMoved && drawn.cursor && terminal.classList.contains("taken")) revealCursor();
   }
 
   /** A phone shows only a part of the screen, and whoever types needs the part with the cursor. */
@@ -85,14 +93,19 @@ export function ScreenPane(key) {
     if (!drawn) return;
     const isCut =
       terminal.scrollHeight > terminal.clientHeight || terminal.scrollWidth > terminal.clientWidth;
-    size.textContent = isCut ? "Cut off" : `${drawn.width} × ${drawn.height}`;
-    size.classList.toggle("is-cut", isCut);
+    const warning = isHeld() ? "Held while you select" : isCut && "Cut off";
+    const words = warning || `${drawn.width} × ${drawn.height}`;
+    fill(size, words, () => words);
+    size.classList.toggle("is-cut", Boolean(warning));
   }
 
   return {
     element: h("div", {}, note, terminal, keyboard.element, tools),
     update,
-    close: () => resizing.disconnect(),
+    close() {
+      resizing.disconnect();
+      document.removeEventListener("selectionchange", catchUp);
+    },
   };
 }
 

@@ -1,5 +1,7 @@
 // Talking to the server: the key, requests, and the loop that brings news.
 
+import { ofBrowser, ofTab } from "./storage.js";
+
 const KEY = "surrogate.key";
 const WAIT_LIMIT = 20_000; // The server answers within 15 s, even with no news.
 const ACTION_LIMIT = 180_000; // An action may wait two minutes for a session's lock.
@@ -23,9 +25,19 @@ export function onChange(listener) {
   listeners.add(listener);
 }
 
+export function cardOf(key) {
+  return state.fleet?.sessions.find((card) => card.key === key);
+}
+
+/** Wait until this holds, but no longer than so many milliseconds. */
+export async function until(holds, milliseconds) {
+  const end = Date.now() + milliseconds;
+  while (!holds() && Date.now() < end) await new Promise((done) => setTimeout(done, 50));
+}
+
 /** The server's JSON. It throws only if no answer came. */
-export async function request(path, { body, signal = AbortSignal.timeout(ACTION_LIMIT) } = {}) {
-  const key = localStorage.getItem(KEY);
+export async function request(path, options = {}) {
+  const { body, key = ofBrowser.get(KEY), signal = AbortSignal.timeout(ACTION_LIMIT) } = options;
   const response = await fetch(`/api/${path}`, {
     method: body ? "POST" : "GET",
     headers: {
@@ -36,7 +48,7 @@ export async function request(path, { body, signal = AbortSignal.timeout(ACTION_
     signal,
   });
   const answer = await response.json();
-  if (answer.error?.code === "signed-out" && localStorage.getItem(KEY) === key) forgetKey();
+  if (answer.error?.code === "signed-out" && ofBrowser.get(KEY) === key) forgetKey();
   return answer;
 }
 
@@ -54,8 +66,11 @@ export async function signIn(token) {
   try {
     const answer = await request("sign-in", { body: { token } });
     if (!answer.ok) return answer.error.message;
-    localStorage.setItem(KEY, answer.key);
+    const earlier = ofBrowser.get(KEY);
+    ofBrowser.set(KEY, answer.key);
     askAgain();
+    // Otherwise the earlier key would stay good after this browser has signed out.
+    if (earlier) await request("sign-out", { body: {}, key: earlier });
     return "";
   } catch {
     return "the server does not answer";
@@ -80,7 +95,7 @@ export async function follow() {
   let release;
   for (let failures = 0; ;) {
     const { signal } = (waiting = new AbortController());
-    if (!localStorage.getItem(KEY)) {
+    if (!ofBrowser.get(KEY)) {
       if (state.link !== "signed-out") forgetKey();
       await pause(60_000, signal);
       continue;
@@ -129,8 +144,8 @@ function askAgain() {
 }
 
 function forgetKey() {
-  localStorage.removeItem(KEY);
-  sessionStorage.clear();
+  ofBrowser.remove(KEY);
+  ofTab.clear();
   change({ link: "signed-out", fleet: null, screen: null, mayAct: false });
 }
 

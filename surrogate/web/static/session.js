@@ -1,18 +1,20 @@
 // One session: what it needs, its screen, conversation or journal, and what can be done with it.
 
-import { actionButton, confirm, report } from "./acting.js";
+import { actionButton, confirm } from "./acting.js";
 import { Composer } from "./composer.js";
 import { ConversationPane } from "./conversation.js";
-import { cutText, fill, h } from "./dom.js";
+import { button, fill, h } from "./dom.js";
+import { isFocusFree } from "./focus.js";
+import { giveGrant } from "./grants.js";
 import { JournalPane } from "./journal.js";
-import { Needs, cancelTurn } from "./needs.js";
-import { go, sessionPath } from "./places.js";
+import { Needs, cancelTurn, messageText, retrySwitch } from "./needs.js";
+import { go, rename, sessionPath } from "./places.js";
+import { report } from "./results.js";
 import { ScreenPane } from "./screen.js";
 import { state, watch } from "./server.js";
-import { badgeFacts, badges } from "./words.js";
+import { prose, titleOf } from "./wording.js";
+import { badgeFacts, badges, lasting, tagsOf } from "./words.js";
 
-// The queue shows this much of a message: up to four lines of up to 120 characters.
-const QUEUED_START = /^(?:[^\n]{0,120}\n){0,3}[^\n]{0,120}/u;
 const PANES = {
   "": ["Screen", ScreenPane],
   conversation: ["Conversation", ConversationPane],
@@ -28,18 +30,20 @@ export function SessionView(alias) {
     h("section", { class: "queue", "aria-label": "Queue" }),
   ];
   const [needs, composer, holder] = [Needs(), Composer(alias), h("div", { class: "pane" })];
+  const doing = h("p", { class: "muted" });
   const heading = h("h1", { tabindex: -1 }, alias);
   const title = h("div", { class: "title" }, heading, marks);
   const element = h(
     "div",
     { class: "session" },
-    h("div", { class: "heading" }, h("div", {}, title, facts), controls),
+    h("div", { class: "heading" }, h("div", {}, title, facts, doing), controls),
     h("section", { class: "asks", "aria-label": "What it needs" }, needs.element),
     h("div", { class: "views" }, tabs, holder),
     h("div", { class: "side" }, composer.element, queue),
   );
   let pane = null;
   let key = "";
+  let askedSecret = false;
 
   function update() {
     const cards = state.fleet.sessions;
@@ -52,8 +56,9 @@ export function SessionView(alias) {
     const asked = location.pathname.split("/")[3] ?? "";
     const view = Object.hasOwn(PANES, asked) ? asked : "";
     if (renamed) {
-      history.replaceState(null, "", sessionPath(renamed.alias, view));
-      return go(location.pathname);
+      composer.moveTo(renamed.alias);
+      rename(sessionPath(renamed.alias, view) + location.search);
+      return dispatchEvent(new PopStateEvent("popstate"));
     }
     key = card?.key ?? key;
     if (pane?.name !== `${view} ${key}`) {
@@ -80,33 +85,40 @@ export function SessionView(alias) {
     pane.update(card);
     composer.update(card);
     if (!card) {
-      facts.textContent = "No session has this name now.";
-      for (const part of [marks, controls, queue]) fill(part, null, () => null);
+      fill(facts, null, () => "No session has this name now.");
+      for (const part of [marks, controls, queue, doing]) fill(part, null, () => null);
       return;
     }
-    const tags = Object.entries(card.tags).map((tag) => tag.join("="));
-    heading.textContent = self.title = card.title;
-    facts.textContent = [
+    self.title = card.title;
+    fill(heading, card.title, () => card.title);
+    const about = [
       card.program,
       card.alias !== card.title && card.alias,
       card.session.startsWith("tmux/") ? card.session : `${card.host}:${card.session}`,
       card.folder,
-      ...tags,
-    ]
-      .filter(Boolean)
-      .join(" · ");
+      card.branch && `on ${card.branch}`,
+      card.owner && `owned by ${titleOf(card.owner)}`,
+      ...tagsOf(card),
+    ];
+    fill(facts, about, () => about.filter(Boolean).join(" · "));
+    const turn = card.turn_began && `In this turn for ${lasting(card.turn_began)}`;
+    fill(doing, [turn, card.doing], () => [turn, card.doing && [" ", h("code", {}, card.doing)]]);
     fill(marks, badgeFacts(card), () => badges(card));
     const isWorking = card.ui_hint === "agent" && card.status === "running";
     const hasEnded = card.status === "ended";
+    const switches = [card.paused, card.restartable, card.retry, card.ui_hint, isCutOff(card)];
     fill(
       controls,
-      [key, card.title, state.mayAct, isWorking, hasEnded, card.paused, card.restartable],
+      [key, card.title, state.mayAct, isWorking, hasEnded, switches],
       () => state.mayAct && controlsOf(card, isWorking, hasEnded),
     );
     fill(queue, [state.mayAct, card.queue.map(({ id, reason }) => [id, reason])], () =>
       queueOf(card),
     );
     needs.update(card);
+    const password = needs.element.querySelector("input[type=password]");
+    if (password && !askedSecret && isFocusFree()) password.focus();
+    askedSecret = Boolean(password);
   }
 
   function close() {
@@ -118,6 +130,10 @@ export function SessionView(alias) {
   return self;
 }
 
+function isCutOff(card) {
+  return card.needs.some((need) => ["lost", "cut-off"].includes(need.kind) && need.id);
+}
+
 function controlsOf(card, isWorking, hasEnded) {
   const { title, key: session } = card;
   const control = (name, label, run, style) =>
@@ -125,16 +141,18 @@ function controlsOf(card, isWorking, hasEnded) {
 
   async function restart(act) {
     const fresh = h("input", { type: "checkbox" });
+    const goOn = h("input", { type: "checkbox", checked: isCutOff(card) });
     const content = [
       h(
         "p",
         {},
         `${hasEnded ? "" : "What runs there now is ended first. "}It keeps its name and its queue, and an agent resumes its conversation.`,
       ),
+      isCutOff(card) && h("label", { class: "check" }, goOn, "Finish the turn that was cut off"),
       h("label", { class: "check" }, fresh, "Start afresh, with a new conversation"),
     ];
     if (!(await confirm(`Restart ${title}?`, content, "Restart"))) return;
-    const fields = { session, force: !hasEnded, fresh: fresh.checked };
+    const fields = { session, force: !hasEnded, fresh: fresh.checked, go_on: goOn.checked };
     report(await act("restart", fields), `Restarted ${title}.`);
   }
 
@@ -153,7 +171,10 @@ function controlsOf(card, isWorking, hasEnded) {
 
   const switchPause = async (act) =>
     report(await act(card.paused ? "resume" : "pause", { session }));
+  // A machine with release 250e42e has neither grants nor retries.
+  const isAgent = card.ui_hint === "agent" && !hasEnded && "retry" in card;
   return [
+    isAgent && [button("Give a grant", () => giveGrant(card)), retrySwitch(card)],
     isWorking && control("cancel", "Cancel turn", (act) => cancelTurn(card, act)),
     card.listed &&
       (card.paused || !hasEnded) &&
@@ -161,11 +182,6 @@ function controlsOf(card, isWorking, hasEnded) {
     card.restartable && control("restart", "Restart", restart),
     (card.listed || card.restartable) && control("end", hasEnded ? "Remove" : "End", end, "risky"),
   ];
-}
-
-function queuedText(text) {
-  const [start] = QUEUED_START.exec(text);
-  return start === text ? h("p", { class: "said" }, text) : cutText(start, text);
 }
 
 function queueOf(card) {
@@ -181,14 +197,17 @@ function queueOf(card) {
     const fields = { message: message.id, machine: card.machine };
     report(await act("withdraw", fields), "The message is taken back.");
   }
-  const from = ({ sender }) =>
-    state.fleet.sessions.find((each) => each.alias === sender)?.title ?? sender;
   const row = (message) =>
     h(
       "li",
       {},
-      queuedText(message.text),
-      h("p", { class: "muted" }, `From ${from(message)}. It waits because ${message.reason}.`),
+      messageText(message.text),
+      h(
+        "p",
+        { class: "muted" },
+        `From ${titleOf(message.sender)}. `,
+        prose(`it waits because ${message.reason}`),
+      ),
       state.mayAct && actionButton("Take back", (act) => withdraw(act, message)),
     );
   return (

@@ -1,9 +1,15 @@
 // The form that starts a session.
 
-import { actionForm, modal, toast, warn, whyNot } from "./acting.js";
+import { actionForm, modal } from "./acting.js";
 import { VERBATIM, button, field, h } from "./dom.js";
+import { withDraft } from "./drafts.js";
 import { go, sessionPath } from "./places.js";
-import { state } from "./server.js";
+import { Refusal, report, toast, warn } from "./results.js";
+import { state, until } from "./server.js";
+
+const SHOWS_WITHIN = 8000; // A session that has started is in the fleet within so many ms.
+// One that is slow to start, has ended at once or was given up exists all the same.
+const STILL_STARTED = ["timeout", "ended", "cancelled"];
 
 export function startSession() {
   const machines = state.fleet.machines ?? [];
@@ -18,8 +24,12 @@ export function startSession() {
       machines.map((name) => h("option", { value: name }, name)),
     ),
   };
+  // A command can hold a token.
+  const drafts = ["command", "name", "folder"].map((name) =>
+    withDraft(inputs[name], `start.${name}`, name === "command"),
+  );
   const folders = new Set(state.fleet.sessions.map((card) => card.folder).filter(Boolean));
-  const problem = h("p", { class: "refusal", role: "alert" });
+  const refusal = Refusal();
   // Fields whose answer was lost keep their id, so a second try cannot start a second session.
   const unanswered = new Map();
 
@@ -29,17 +39,36 @@ export function startSession() {
     );
     const request = JSON.stringify(fields);
     const id = unanswered.get(request) ?? crypto.randomUUID();
+    const abandon = () => act("abandon", {}, id);
+    dialog.addEventListener("close", abandon);
     const outcome = await act("new", fields, id);
-    warn(outcome);
-    // One that is slow to start, or has ended at once, exists all the same.
-    if (outcome.ok || ["timeout", "ended"].includes(outcome.error.code)) {
-      toast(outcome.ok ? "The session has started." : whyNot(outcome), !outcome.ok);
-      dialog.close();
-      return go(sessionPath(outcome.alias));
+    dialog.removeEventListener("close", abandon);
+    const exists = outcome.alias && (outcome.ok || STILL_STARTED.includes(outcome.error.code));
+    if (exists) {
+      const isListed = () => state.fleet?.sessions.some((card) => card.alias === outcome.alias);
+      await until(() => !dialog.open || isListed(), SHOWS_WITHIN);
+      return dialog.open ? open(outcome) : undo(act, outcome.alias);
     }
+    if (outcome.error.code === "cancelled") return toast("The start is cancelled.");
+    if (!dialog.open) return report(outcome);
     if (outcome.error.code === "no-answer") unanswered.set(request, id);
     else unanswered.delete(request);
-    problem.textContent = whyNot(outcome);
+    warn(outcome);
+    refusal.show(outcome);
+  }
+
+  function open(outcome) {
+    report(outcome, "The session has started.");
+    for (const forget of drafts) forget();
+    dialog.close();
+    go(sessionPath(outcome.alias));
+  }
+
+  /** The person went back while it was starting. */
+  async function undo(act, session) {
+    const outcome = await act("end", { session });
+    if (outcome.error?.code === "not-found") toast("The start is cancelled.");
+    else report(outcome, "The start is cancelled, and its session is ended.");
   }
 
   const element = actionForm("Start", start, {}, (submit) => [
@@ -56,11 +85,11 @@ export function startSession() {
       { id: "folders" },
       [...folders].map((value) => h("option", { value })),
     ),
-    problem,
+    refusal.element,
     h(
       "div",
       { class: "buttons end" },
-      button("Go back", () => dialog.close()),
+      button("Go back", () => dialog.close(), { class: "way-out" }),
       submit,
     ),
   ]);

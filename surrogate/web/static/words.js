@@ -1,4 +1,4 @@
-// How a session's state reads.
+// How a session's state reads, and times.
 
 import { h, plural } from "./dom.js";
 
@@ -24,6 +24,11 @@ const STATUSES = {
   ended: "Ended",
   unknown: "Unknown",
 };
+const DAY = new Intl.DateTimeFormat([], { month: "short", day: "numeric" });
+const TIMES = {
+  short: new Intl.DateTimeFormat([], { timeStyle: "short" }),
+  medium: new Intl.DateTimeFormat([], { timeStyle: "medium" }),
+};
 
 /** The fleet's filters go by this. */
 export function groupOf(card) {
@@ -33,21 +38,59 @@ export function groupOf(card) {
 
 export function stateOf(card) {
   if (card.needs.length) return NEEDS[card.needs[0].kind] ?? "Needs you";
+  if (card.lost) return NEEDS.lost;
   return STATUSES[card.status] + (card.exit_code === null ? "" : ` (exit ${card.exit_code})`);
 }
 
+export function tagsOf({ tags }) {
+  return Object.entries(tags).map((tag) => tag.join("="));
+}
+
+export function badgeOf(card) {
+  return h("span", { class: `badge ${groupOf(card)}` }, stateOf(card));
+}
+
 export function badges(card) {
+  const until = card.granted_until * 1000;
+  const plain = [
+    card.queue.length > 0 && `${card.queue.length} queued`,
+    card.draft && "Draft in its box",
+    card.attached && "Attached",
+    card.retry && "Retries",
+    until > Date.now() && `Grant until ${timeOf(until)}`,
+  ];
   return [
-    h("span", { class: `badge ${groupOf(card)}` }, stateOf(card)),
+    badgeOf(card),
     card.paused && h("span", { class: "badge paused" }, "Paused"),
-    card.queue.length > 0 && h("span", { class: "badge plain" }, `${card.queue.length} queued`),
-    card.draft && h("span", { class: "badge plain" }, "Draft in its box"),
-    card.attached && h("span", { class: "badge plain" }, "Attached"),
+    plain.filter(Boolean).map((words) => h("span", { class: "badge plain" }, words)),
   ];
 }
 
 export function badgeFacts(card) {
-  return [stateOf(card), groupOf(card), card.paused, card.queue.length, card.draft, card.attached];
+  return badges(card)
+    .flat()
+    .map((badge) => badge.textContent);
+}
+
+/** A time of day, with its date unless that is today. It takes a stamp, or milliseconds. */
+export function timeOf(stamp, timeStyle = "short") {
+  const when = new Date(stamp);
+  if (isNaN(when)) return "?";
+  const isToday = when.toDateString() === new Date().toDateString();
+  return (isToday ? "" : `${DAY.format(when)} `) + TIMES[timeStyle].format(when);
+}
+
+export function duration(seconds) {
+  const minutes = Math.floor(seconds / 60);
+  if (minutes < 1) return `${Math.round(seconds)} s`;
+  if (minutes < 60) return `${minutes} min`;
+  return `${Math.floor(minutes / 60)} h${minutes % 60 ? ` ${minutes % 60} min` : ""}`;
+}
+
+/** How long ago something began. The page is not drawn often enough to count seconds. */
+export function lasting(began) {
+  const seconds = Date.now() / 1000 - began;
+  return seconds < 60 ? "<1 min" : duration(seconds);
 }
 
 export function ago(seconds) {

@@ -2,7 +2,7 @@
 
 addEventListener("notificationclick", (event) => {
   event.notification.close();
-  event.waitUntil(open(event.notification.data));
+  event.waitUntil(open(event.notification.data.path));
 });
 
 async function open(path) {

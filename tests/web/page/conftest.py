@@ -1,12 +1,34 @@
 import pytest
-from support.browser import SIZES, Tab, chromium
+from support.browser import FIREFOX, SIZES, Tab, chromium, driver, firefox
 from support.served import Served
 
 
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("each_browser"):
+        metafunc.parametrize("browser", ["chromium", "firefox"], indirect=True)
+
+
 @pytest.fixture(scope="package")
-def browser():
-    with chromium() as browser:
+def playwright():
+    with driver() as playwright:
+        yield playwright
+
+
+@pytest.fixture(scope="package")
+def open_chromium(playwright):
+    with chromium(playwright) as browser:
         yield browser
+
+
+@pytest.fixture
+def browser(request, playwright):
+    if getattr(request, "param", "chromium") == "chromium":
+        yield request.getfixturevalue("open_chromium")
+    elif not FIREFOX:
+        pytest.skip("Debian's firefox-esr is not installed")
+    else:
+        with firefox(playwright) as browser:
+            yield browser
 
 
 @pytest.fixture(params=SIZES)
