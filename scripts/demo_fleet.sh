@@ -160,10 +160,12 @@ start_fleet() {
   start_agents
   start_shells
   quietly wait lead
-  # Only a person at a terminal may give a grant.
-  private tmux new-session -d -s grant sh -c \
-    'surrogate grant --tag team=shop --for 8h --command "npm test" --command "git commit" --edits; :'
+  # A grant is given only at a shell's prompt.
+  private tmux new-session -d -s grant bash --norc --noprofile
+  private tmux send-keys -t =grant: \
+    'surrogate grant --tag team=shop --for 8h --command "npm test" --edits; exit' Enter
   while private tmux has-session -t =grant 2>/dev/null; do sleep 0.2; done
+  private surrogate grant | grep -q 'npm test' || fail 'the grant was not given'
   quietly pause docs
   quietly type --queue --expires 1s docs 'Use the final field names'
   # These two end as they should: nobody comes at once, and Ctrl-C is refused.

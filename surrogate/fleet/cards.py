@@ -27,7 +27,7 @@ from surrogate.model.states import ASKING, Asks, NeedKind
 from surrogate.model.views import Button, Card, DashboardRow
 from surrogate.oversight import open_handoffs
 from surrogate.queue import listing, undelivered
-from surrogate.store import launch_specs, session_state
+from surrogate.store import launch_specs, session_state, unescaped
 from surrogate.system import git_head, paths
 from surrogate.verbs import lost_sessions, team_restart
 from surrogate.verbs.names import lead_of
@@ -90,7 +90,7 @@ class Cards:
         """Sessions that no host has, but that can be restarted or need a person."""
         rows = self._poller.rows
         known = lost_sessions.sessions(self._settings, [row.session for row in rows.values()])
-        lost = [row_of_lost(session) for session in known if session.key not in rows]
+        lost = [_in_its_folder(row_of_lost(each)) for each in known if each.key not in rows]
         return [*lost, *notes.rows_of_gone([*rows.values(), *lost])]
 
     def _queue(
@@ -212,6 +212,12 @@ class Cards:
             turn = shown.last_turn() if shown else None
             return (turn.failure or "") if turn else ""
         return ""
+
+
+def _in_its_folder(row: Row) -> Row:
+    """The row of a session that has gone, with the folder in which it would be restarted."""
+    spec = launch_specs.load(row.session.settings, session_state.origin(row.session, row.state))
+    return row._replace(cwd=unescaped(spec["folder"])) if spec else row
 
 
 def _of_request(row: Row) -> dict[str, Any]:

@@ -1,12 +1,18 @@
 """Real agents' dialogs, boxes and turns, from the page in Chromium."""
 
+import os
+import shlex
+import shutil
 from contextlib import closing
 
 import pytest
+from agents.test_real_grants import running
+from agents.test_real_questions import CHECKS, Asker, named, plan_of
+from agents.test_real_recovery import anchor_to_mock, approve, power_cut, task
 from playwright.sync_api import expect
 from support.browser import Tab, chromium
 from support.receiver import Receiver, configure
-from support.rig import say
+from support.rig import call, say
 from support.served import Served, from_page, hexed
 from support.world import eventually
 
@@ -87,3 +93,103 @@ def test_keys_that_a_slow_link_has_bunched_up_still_submit(rig, agent):
     served = Served(rig).sign_in()
     assert served.act("keys", agent, keys=[["text", "MOCK:SAY=Bunched"], ["key", "Enter"]])["ok"]
     eventually(lambda: any("Bunched" in text for new in rig.heard() for text in new))
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex"])
+def test_a_question_and_a_plan_are_answered(rig, agent, visit):
+    asker = Asker(rig, agent, is_hooked=True)
+    asker.ask(CHECKS)
+    tab = visit(rig, "/", "phone")
+    if agent == "claude":
+        for label in ("Lint", "Unit"):
+            tab.control(f"{label} Runs {label}", "checkbox").check()
+        tab.write(f"Your own answer for {agent}", "fuzzing")
+        tab.press("Send answer")
+        tab.press("Submit answers")
+        assert named(asker.heard(), CHECKS) == ["Lint", "Unit"] and "fuzzing" in asker.heard()
+        eventually(lambda: rig.status(agent) == "idle", 90)
+        asker.turn(call("EnterPlanMode"))
+    else:  # Codex has no question that takes several choices.
+        tab.press("Unit Runs Unit")
+        assert named(asker.heard(), CHECKS) == ["Unit"]
+    plan_of(asker)
+    tab.shows("Do it", ".plan")
+    tab.press_on(tab.page.locator(".answers button.primary"))
+    if agent == "codex":
+        eventually(lambda: "Implement the plan" in str(rig.heard()), 90)
+    else:
+        assert "approved" in asker.heard()
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex"])
+def test_a_grant_is_given_from_a_dialog_and_revoked(rig_on_each_host, agent, visit):
+    rig = rig_on_each_host
+    rig.hooked(agent)
+    rig.ok("type", agent, running(agent, "touch first"))
+    tab = visit(rig, "/", "wide")
+    tab.press("Allow this for 8 h…")
+    tab.shows("touch first, with any further arguments", "dialog")
+    tab.confirm("Give the grant")
+    eventually((rig.demo / "first").exists, 90)
+    rig.ok("wait", agent)
+    rig.ok("type", "--wait", agent, running(agent, "touch first second"))
+    assert (rig.demo / "second").exists()
+    tab.press("Grants", "link")
+    tab.shows("2 uses")
+    tab.press("Revoke")
+    tab.shows("No grant is in force")
+    assert rig.surrogate("type", "--wait", agent, running(agent, "touch first third")).code == 7
+    assert not (rig.demo / "third").exists()
+    tab.press("Report", "link")
+    expect(tab.page.locator(".track .approval")).to_have_count(2)
+    tab.page.locator(".track .approval").last.dispatch_event("click")
+    tab.shows("touch first second", ".chosen")
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex", "gemini"])
+def test_a_change_to_a_file_shows_as_a_diff(rig, agent, visit):
+    # Codex asks only about a file outside its folder.
+    folder = rig.home if agent == "codex" else rig.demo
+    (file := folder / "cart.txt").write_text("one\ntwo\nthree\n")
+    rig.hooked(agent)
+    change = {"file_path": str(file), "old_string": "two", "new_string": "deux"}
+    patch = f"*** Begin Patch\n*** Update File: {file}\n@@\n one\n-two\n+deux\n*** End Patch"
+    if agent == "claude":
+        rig.ok("type", "--wait", agent, call("Read", file_path=str(file)))
+    words = {
+        "claude": call("Edit", **change),
+        "gemini": call("replace", instruction="French", **change),
+        "codex": call("exec_command", cmd=f"apply_patch <<'END'\n{patch}\nEND"),
+    }
+    rig.ok("type", agent, words[agent])
+    tab = visit(rig, "/", "wide")
+    expect(tab.page.locator(".diff del").last).to_have_text("-two")
+    expect(tab.page.locator(".diff ins").last).to_have_text("+deux")
+    tab.press_on(tab.page.locator(".answers button.primary"))
+    eventually(lambda: file.read_text() == "one\ndeux\nthree\n", 90)
+
+
+def test_a_lost_team_is_brought_back(rig_on_each_host, visit):
+    rig, agents = rig_on_each_host, ("claude", "codex")
+    mock = anchor_to_mock(rig)
+    for agent in agents:
+        rig.started(agent, agent)
+        rig.ok("type", agent, task(agent))
+    for agent in agents:
+        eventually(lambda: approve(rig, agent) or (rig.demo / f"{agent}-begun").exists(), 90)  # noqa: B023
+    eventually(lambda: len(rig.tool_results()) >= len(agents), 90)
+    power_cut(rig, mock)
+    # The server stays where the browser can reach it, but its host must start in the rig.
+    program = os.path.realpath(shutil.which(rig.host, path=rig.env["PATH"]))
+    (rig.bin / rig.host).unlink(missing_ok=True)
+    rig.script(rig.host, f'exec {shlex.join([*rig.inside, program])} "$@"')
+    tab = visit(rig, "/", "phone")
+    tab.press("Bring back 2 sessions")
+    tab.confirm("Bring back")
+    tab.shows("2 sessions came back")
+    (rig.path / "go").touch()
+    for agent in agents:
+        log = rig.demo / f"{agent}.log"
+        eventually(lambda: approve(rig, agent) or log.exists(), 120)  # noqa: B023
+        assert rig.ok("wait", "-t", "80", agent)["reply"] == "Done"
+        assert log.read_text() == "finished\n"

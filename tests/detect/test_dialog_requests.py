@@ -6,7 +6,7 @@ import pytest
 from support.captures import TRANSCRIPTS, captured, read, stored
 from support.world import json_lines
 
-from surrogate.detect import conversation, dialog_command, dialog_request, hooked
+from surrogate.detect import conversation, dialog_command, dialog_request, file_diff, hooked
 from surrogate.hook import records
 from surrogate.hook.records import HookRecord, Mark, State
 from surrogate.model.screen import Screen
@@ -172,3 +172,46 @@ def test_a_listing_leaves_out_a_command_that_it_would_have_to_cut(look):
     seen = look("claude/tall-dialog", running(TALL * 3))
     assert seen.fields()["dialog"].command == TALL * 3
     assert seen.fields(brief=True)["dialog"].command is None
+
+
+def editing(file, id="a", **given):
+    return Mark(id, "Write" if "content" in given else "Edit", {"file_path": str(file), **given})
+
+
+@pytest.mark.parametrize(
+    ("before", "given", "diff"),
+    [
+        (None, {"content": "a\n"}, "@@ -0,0 +1 @@\n+a"),
+        ("a\r\nb\r\n", {"content": "a\r\nc\r\n"}, "@@ -1,2 +1,2 @@\n a\n-b\n+c"),
+        ("a\nb\n", {"old_string": "b", "new_string": ""}, "@@ -1,2 +1,2 @@\n a\n-b\n+"),
+        (
+            "a\na\n",
+            {"old_string": "a", "new_string": "b", "replace_all": True},
+            "@@ -1,2 +1,2 @@\n-a\n-a\n+b\n+b",
+        ),
+        ("a\na\n", {"old_string": "a", "new_string": "b"}, "@@ in one place @@\n-a\n+b"),
+        ("a\n", {"content": "x" * (file_diff.LONGEST + 1)}, ""),
+        ("x" * (file_diff.LONGEST + 1), {"content": "a"}, ""),
+        ("a\n", {"old_string": "a", "new_string": 1}, ""),
+    ],
+    ids=["new", "crlf", "cut", "all", "unplaced", "long-text", "long-file", "no-text"],
+)
+def test_an_edit_gives_its_whole_diff_or_none(look, tmp_path, before, given, diff):
+    if before is not None:
+        (tmp_path / "note").write_bytes(before.encode())
+    assert file_diff.of(look("claude/file-dialog", editing(tmp_path / "note", **given))) == diff
+
+
+def test_a_diff_is_masked_and_a_patch_is_its_own_diff(look, tmp_path):
+    token = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
+    seen = look("claude/file-dialog", editing(tmp_path / "note", content=f"key = {token}\nrun()"))
+    assert token not in (diff := file_diff.of(seen)) and diff.endswith("\n+run()")
+    assert token not in repr(seen.masked_dialog())
+    patch = Mark("a", "apply_patch", {"command": PATCH})
+    assert file_diff.of(look("codex/file-dialog", patch)) == PATCH
+
+
+def test_two_edits_of_one_file_give_no_diff(look, tmp_path):
+    edits = [editing(tmp_path / "note", name, content=name) for name in "ab"]
+    seen = look("claude/file-dialog", *edits)
+    assert seen.dialog.request.tool == "Write" and file_diff.of(seen) == ""

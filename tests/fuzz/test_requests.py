@@ -23,10 +23,16 @@ ACTIONS = {
     "restart": {"fresh": False, "force": False},
     "cancel": {},
     "keep": {},
+    "retry": {"on": False},
+    "bring-back": {"sessions": ["gone"]},
+    "grant": {"tag": ["a", "b"], "commands": ["ls"], "duration": "1h", "scope": "a", "machine": ""},
+    "revoke": {"grant": "0a1b2c3d4e5f", "machine": ""},
 }
 READINGS = {
-    "conversation": {"session": "target", "count": "5"},
-    "journal": {"session": "target", "search": "x", "until": "9"},
+    "conversation": {"session": "target", "at": "9.5", "before": "5", "after": "5"},
+    "journal": {"session": "target", "search": "x", "until": "9", "from": "1"},
+    "report": {"since": "1h"},
+    "preview": {"terms": '{"sessions": ["target"], "edits": true, "duration": "1h"}'},
     "record": {"since": "1h", "from": "a", "to": "b", "action": "type", "count": "5"},
     "live": {"session": "target", "run": "x", "fleet": "1", "screen": "1"},
 }

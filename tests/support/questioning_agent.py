@@ -29,6 +29,10 @@ def planning(plan):
     return _word("ExitPlanMode", plan=plan)
 
 
+def editing(path, old, new):
+    return _word("Edit", file_path=str(path), old_string=old, new_string=new)
+
+
 def _word(tool, **given):
     return f"MOCK:TOOL=x MOCK:CALL={json.dumps([tool, given]).encode().hex()}"
 
@@ -172,6 +176,9 @@ def main():
             return ["─" * width, f"  Ask {tabs}", "", *rows, "", hint]
 
         def frame(self):
+            if self.call and self.call[0] == "Edit":  # It has the choices of a command's dialog.
+                asks = f"make this edit to {Path(self.call[1]['file_path']).name}?"
+                return super().frame().replace("Bash command", "Edit").replace("proceed?", asks)
             if not (page := self.page):
                 return super().frame()
             width, height = os.get_terminal_size()

@@ -15,6 +15,7 @@ MARKS = [
     "slow: only --all runs it, and starts it first",
     "each_case: a default run takes all of its cases, although it needs a terminal",
     "each_host: a default run gives it zmx as well as tmux",
+    "each_browser: a test of the page that runs in Firefox as well as in Chromium",
     "agents: runs the real agents, and only with `-m agents` (see docs/testing.md)",
 ]
 

@@ -67,9 +67,9 @@ function giveUp() {
 
 /** Each end of the selection, as the key of its item and the number of characters into that. */
 function selected() {
-  const { anchorNode, anchorOffset, focusNode, focusOffset, isCollapsed } = getSelection();
-  if (isCollapsed) return null;
-  const points = [placeOf(anchorNode, anchorOffset), placeOf(focusNode, focusOffset)];
+  if (getSelection().isCollapsed) return null;
+  const { startContainer, startOffset, endContainer, endOffset } = getSelection().getRangeAt(0);
+  const points = [placeOf(startContainer, startOffset), placeOf(endContainer, endOffset)];
   return points.every(Boolean) ? points : null;
 }
 
@@ -82,11 +82,12 @@ function placeOf(node, offset) {
   return [item.dataset.key, range.toString().length];
 }
 
-function pointAt([key, count]) {
+/** A point between two texts goes with the one that is selected. */
+function pointAt([key, count], isEnd) {
   const item = itemWith(document, key);
   const texts = item && document.createTreeWalker(item, NodeFilter.SHOW_TEXT);
   for (let left = count; texts?.nextNode(); left -= texts.currentNode.length)
-    if (left <= texts.currentNode.length) return [texts.currentNode, left];
+    if (left < texts.currentNode.length + Boolean(isEnd)) return [texts.currentNode, left];
   return null;
 }
 

@@ -56,7 +56,11 @@ export function ReportView() {
       fill(times, timeOf(found.until), () => `${timeOf(found.since)} to ${timeOf(found.until)}`);
       fill(totals, found.totals, () => totalsOf(found.totals));
       fill(axis, timeline.span, timeline.axis);
-      const parts = sessions.map((part) => ({ part, timeline }));
+      // In the order of their first marks, lanes stay where they are as needs come and go.
+      const began = (part) => part.marks[0]?.began ?? timeline.span[1];
+      const parts = sessions
+        .toSorted((a, b) => began(a) - began(b))
+        .map((part) => ({ part, timeline }));
       const keyOf = ({ part }) => part.alias;
       each(lanes, parts, keyOf, ({ part }) => Lane(opened.includes(part.alias)));
     }

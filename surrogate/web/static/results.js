@@ -46,7 +46,9 @@ function review() {
 
 /** An action on this subject has worked. That is a session's key, or else a verb. */
 export function settle(subject) {
-  end((problem) => problem.subject === subject);
+  // A session that asks again has another question, which the old problem was not about.
+  const outlasts = ({ holds }) => holds && holds !== asks && holds(cardOf(subject));
+  end((problem) => problem.subject === subject && !outlasts(problem));
 }
 
 /** Tell how an action went, with the words `done` if it worked. This gives whether. */

@@ -16,6 +16,7 @@ def logged(world, *actions):
     assert from_page(world) == [(a, "allow") if isinstance(a, str) else a for a in actions]
 
 
+@pytest.mark.each_browser
 def test_a_dialog_is_answered_beside_its_whole_command(world, visit):
     agent, command = world.agent(), "rm -rf " + " ".join(f"build/part-{n}" for n in range(40))
     world.ok("type", "agent", f"{hexed('ASK', command)} MOCK:TOOL=second")
@@ -73,6 +74,7 @@ def test_a_button_that_has_just_appeared_takes_no_press(world, visit):
     assert [event["event"] for event in agent.harm()] == ["decline"]
 
 
+@pytest.mark.each_browser
 def test_a_message_is_sent_refused_kept_queued_and_taken_back(world, visit):
     agent, tab = world.agent(), visit("/sessions/agent")
     box = tab.control("Message to agent", "textbox")
@@ -237,6 +239,7 @@ def test_after_a_lost_answer_only_an_edited_form_is_a_new_request(
     assert sorted(each["session"] for each in world.ok("list")["sessions"]) == started
 
 
+@pytest.mark.each_browser
 def test_start_restart_and_end(world, visit):
     (world.home / "my work").mkdir()
     tab, starts = visit(), world.home / "my work/starts"
@@ -270,6 +273,7 @@ def test_start_restart_and_end(world, visit):
     logged(world, "new", "restart", "prune", "type", "prune")
 
 
+@pytest.mark.each_browser
 def test_the_keyboard(world, visit):
     target, tab = world.recorder(), visit("/sessions/target")
     tab.press("Take the keyboard")

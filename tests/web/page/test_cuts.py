@@ -62,10 +62,10 @@ def test_a_command_whose_own_rule_hides_its_start_from_the_dialog(world, open_pa
     expect(tab.page.locator(".screen-text")).to_contain_text("rm -r precious", use_inner_text=True)
 
 
-def test_a_long_reason_for_a_handoff(world, open_page):
+def test_a_long_reason_for_a_handoff(world, open_page, size):
     world.shell()
     world.surrogate("handoff", "shell", "--reason", LONG, "-t", "0")
-    unfolds(open_page(world, size="phone"), CUT_SHORT, "the end", ".need")
+    unfolds(open_page(world, size=size), CUT_SHORT, "the end", ".need")
 
 
 def test_a_long_message_in_the_queue(world, open_page):

@@ -1,14 +1,16 @@
 """Requests, plans and the model's questions on the page."""
 
+import pytest
 from playwright.sync_api import expect
 from support.prompts import TWO_PARTS, answers, asker
-from support.questioning_agent import CHECKS, asking, planning
+from support.questioning_agent import CHECKS, asking, editing, planning
 from support.served import hexed
 from support.world import eventually
 
 OWN_ANSWER = "Your own answer for agent"
 
 
+@pytest.mark.each_browser
 def test_a_question_with_two_tabs_is_finished_and_no_redraw_loses_a_draft(world, visit):
     agent, _ = asker(world, TWO_PARTS)
     tab = visit()
@@ -72,3 +74,16 @@ def test_a_permission_shows_its_tool_and_all_of_its_command(world, open_page):
     tab.shows("Asks to use Bash", ".request")
     expect(tab.page.locator(".whole")).to_have_text(command)
     tab.lacks("only a part")
+
+
+def test_an_edit_shows_as_a_diff_of_its_file(world, open_page, size):
+    (file := world.home / "cart.py").write_text("def total():\n    return <b>1\n# end\n")
+    agent, _ = asker(world, editing(file, "<b>1", "2 \x1b[8m"))
+    tab = open_page(world, size=size)
+    expect(tab.page.locator(".diff > *")).to_have_text(
+        ["@@ -1,3 +1,3 @@", "def total():", "- return <b>1", r"+ return 2 \x1b[8m", "# end"]
+    )
+    expect(tab.page.locator(".diff del")).to_have_count(1)
+    assert tab.fits() and not tab.accessibility_faults()
+    tab.press("Yes")
+    assert eventually(agent.harm)[0]["event"] == "approve"

@@ -198,6 +198,7 @@ def test_every_button_is_held_or_known_to_do_nothing_to_a_session(world, open_pa
     world.ok("type", "--queue", "agent", "later")
     tab, free = open_page(world), set()
     harmless = {"Skip to the content", "⋯", "Fit", "Ctrl", "Go back", "Search", "New session"}
+    harmless.add("Give a grant")  # It only opens the form.
 
     def note_free_buttons(beside):
         expect(tab.control(beside).first).to_be_visible()

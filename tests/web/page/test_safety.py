@@ -118,3 +118,25 @@ def test_hostile_text_stays_text(world, visit):
         is_text(*selectors)
         addresses = tab.page.locator(".markdown a").evaluate_all("all => all.map((a) => a.href)")
         assert addresses == ["http://127.0.0.1:1/x"] * ("conversation" in path)
+
+
+def test_a_second_key_of_one_browser_ends_its_first(world, visit):
+    tab = visit()
+    first = tab.page.evaluate("localStorage['surrogate.key']")
+    tab.page.goto(f"{tab.served.address}/#{tab.served.another_token()}")
+    eventually(lambda: tab.served.request("GET", "/api/grants", first).status_code == 401)
+    world.shell("still-in")
+    tab.shows("still-in")
+
+
+def test_it_works_with_site_storage_blocked(world, make_tab, size):
+    agent, tab = world.agent(), make_tab(Served(world), size)
+    tab.page.add_init_script("""for (const name of ["localStorage", "sessionStorage"])
+        Object.defineProperty(window, name, {get() { throw new DOMException("", "SecurityError"); }});
+    """)
+    tab.sign_in("/sessions/agent").shows("blocks site storage", "#banners")
+    tab.write("Message to agent", "hello")
+    tab.press("Send")
+    assert eventually(agent.messages) == ["hello"]
+    tab.page.reload()
+    tab.shows("surrogate serve --link")

@@ -15,9 +15,10 @@ def project(world, name):
     return world.home / name
 
 
+@pytest.mark.each_browser
 def test_the_fleet_follows_its_sessions_and_can_be_narrowed(world, visit):
     tab = visit()
-    page, names = tab.page, tab.page.locator("h3")
+    page, names = tab.page, tab.page.locator("h3:visible")
     tab.shows("No sessions yet")
     shop = project(world, "shop")
     api = world.agent("api", cwd=shop)
@@ -82,6 +83,7 @@ def test_the_screen_has_its_colours_cursor_and_widths_and_keeps_its_size(world, 
     assert world.tmux("display", "-p", "-t", "art", facts) == f"{size} 0\n"
 
 
+@pytest.mark.each_browser
 def test_the_conversation_is_markdown_and_each_view_has_its_address(world, visit):
     world.agent()
     reply = "# Plan\n\n**Bold** `code` [site](https://example.com/a)\n\n|a|b|\n|-|-|\n|1|2|\n\n```\nx\n```"
@@ -166,6 +168,7 @@ def test_the_journal_is_paged_searched_and_started(world, visit):
     assert world.ok("log", "plain")["source"] == "journal"
 
 
+@pytest.mark.each_browser
 def test_the_record_is_filtered_says_who_spoke_and_is_verified(world, visit):
     lead = world.agent("lead")
     world.agent("worker")
@@ -238,7 +241,7 @@ def test_the_browser_notifies_and_both_themes_apply(world, make_tab):
     agent.open_dialog()
     shown = """async () => {
         const worker = await navigator.serviceWorker.getRegistration("/static/");
-        return (await worker.getNotifications()).map((each) => [each.title, each.data]);
+        return (await worker.getNotifications()).map((each) => [each.title, each.data.path]);
     }"""
     alias = world.ok("alias", "agent")["alias"]
     notice = [f"agent ({alias}) needs a person: dialog", f"/sessions/{alias}"]
