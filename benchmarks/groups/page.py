@@ -10,6 +10,7 @@ from contextlib import ExitStack
 
 import psutil
 from support.browser import Tab, chromium
+from support.night import backdate
 from support.served import Served
 from support.world import SHELLS
 
@@ -18,10 +19,13 @@ from benchmarks.drivers import job
 from benchmarks.groups.teams import AGENTS, QUIET_AFTER, SESSIONS, delays
 from benchmarks.sample import MB, require
 from benchmarks.targets import Target
+from benchmarks.transcript import Transcript
 
 MOST_MB, MOST_GROWTH_MB = 150, 2
 STALLED, REQUESTS_EACH = 6, 300
+REPORTED, TURNS, NIGHT_BYTES = 20, 2000, 13_000_000
 EACH_SECOND = "while sleep 1; do date; done\r"
+WITHOUT_PAUSE = """perl -e 'select undef, undef, undef, 0.05 while print rand, " ok\\n"'\r"""
 
 # At each SIGUSR1 it prints the time, and at SIGUSR2 it floods its screen for two minutes.
 CLOCK = """
@@ -48,6 +52,14 @@ NEXT_DELAY = """() => { window.delay = new Promise((resolve) => {
     observer.observe(grid, {childList: true, subtree: true});
 }); }"""
 
+OPEN_REPORT = """() => new Promise((resolve) => {
+    const began = performance.now();
+    new MutationObserver(() => document.querySelector(".track .mark") && requestAnimationFrame(
+        () => setTimeout(() => resolve((performance.now() - began) / 1000)),
+    )).observe(document.body, {childList: true, subtree: true});
+    document.querySelector("a[href='/report']").click();
+})"""
+
 
 def run(bench):
     rows, loads, targets = [], {}, {}
@@ -61,10 +73,34 @@ def run(bench):
             rows += [fleet.delay(bench.options.rounds), *fleet.growth()]
             fleet.tab.close()
             bench.close_worlds()
+        rows.append(_report(bench.world(), browser, bench.options.rounds))
     report.note("Each delay has a random phase, and its target is for the slowest of the rounds.")
     report.facts(rows)
     report.note(load.METHOD)
     report.loads(loads, targets)
+
+
+def _report(world, browser, rounds):
+    """The time from a press on Report until its timeline, tokens and costs are drawn."""
+    began, turns = time.time() - 10 * 3600, 0
+    for name in map(job, range(REPORTED)):
+        world.new_agent(name)
+        world.ok("type", "--wait", name, "hello")
+        (file := world.path / "night.jsonl").unlink(missing_ok=True)
+        turns += 1 + Transcript(file, NIGHT_BYTES, began).turns
+        backdate(world.home, name, began, file.read_text())
+    require(turns >= TURNS, f"only {turns} turns")
+    os.sync()
+    tab, seconds = Tab(browser, Served(world)).sign_in(), []
+    for _ in range(rounds):
+        tab.go("/")
+        tab.shows(f"{REPORTED} sessions")
+        seconds.append(tab.page.evaluate(OPEN_REPORT))
+        require(tab.page.locator(".track .work").count() == turns, "marks are missing")
+        require("$" in tab.page.inner_text(".totals"), "the cost is missing")
+    tab.close()
+    megabytes = round(REPORTED * NIGHT_BYTES / MB)
+    return delays(f"the report of {REPORTED} sessions, {turns:,} turns, {megabytes} MB", seconds, 1)
 
 
 class _Fleet:
@@ -91,6 +127,9 @@ class _Fleet:
             self.world.press(job(number), EACH_SECOND)
         yield "the fleet, with 10 sessions printing", lambda: self._load("/")
         yield "the screen of one of those", lambda: self._load(printing)
+        self.world.press(job(2 * AGENTS), WITHOUT_PAUSE)
+        busy = f"/sessions/{job(2 * AGENTS)}"
+        yield "beside them, a screen with 20 lines a second", lambda: self._load(busy)
 
     def _load(self, path):
         self.tab.go(path)

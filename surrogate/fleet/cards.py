@@ -12,13 +12,13 @@ from typing import Any
 from surrogate import grants, history, queue, store
 from surrogate.audit import timeline
 from surrogate.audit.redact import redact
-from surrogate.detect import conversation, dialog_command, file_diff, present_turn
+from surrogate.detect import conversation, dialog_command, dialog_request, file_diff, present_turn
 from surrogate.detect.observation import Observation
 from surrogate.fleet.fleet_state import Cache, FleetState
 from surrogate.fleet.needs import Notes
 from surrogate.fleet.survey import SNIPPET_CHARS, Row, row_of_lost
 from surrogate.gateway.guards import answer
-from surrogate.grants import Grant, coverage, scope
+from surrogate.grants import Grant, commands, coverage, scope
 from surrogate.model import text
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error
@@ -44,7 +44,7 @@ class Cards:
         self._grants = Cache[list[Grant]]()
         # These four go by a session's key.
         self._cards, self._turn_starts = Cache[Card](), Cache[float | None]()
-        self._of_needs, self._of_dialog = Cache[dict[str, Any]](), Cache[dict[str, Any]]()
+        self._of_needs, self._of_dialogs = Cache[dict[str, Any]](), Cache[dict[str, Any]]()
         self._queues = Cache[list[QueuedMessage]]()  # By origin.
 
     def cards(self) -> list[Card]:
@@ -71,7 +71,7 @@ class Cards:
         gone = self._gone.get(known, lambda: self._rows_of_gone(notes))
         pairs += [(self._fleet.item_of_gone(row, notes), row) for row in gone]
         keys = {row.session.key for _, row in pairs}
-        for cache in (self._cards, self._turn_starts, self._of_needs, self._of_dialog):
+        for cache in (self._cards, self._turn_starts, self._of_needs, self._of_dialogs):
             cache.keep_only(keys)
         self._queues.keep_only(waiting)
 
@@ -138,7 +138,7 @@ class Cards:
             active_at=round(time.time() - item.quiet) if session.pid else 0,
             queue=queued,
             **texts,
-            **self._of_dialog.get(asked, lambda: _of_request(row), session.key),
+            **self._of_dialogs.get(asked, lambda: _of_dialog(row), session.key),
             **self._place_in_team(row),
             **self._present_turn(row),
         )
@@ -220,15 +220,21 @@ def _in_its_folder(row: Row) -> Row:
     return row._replace(cwd=unescaped(spec["folder"])) if spec else row
 
 
-def _of_request(row: Row) -> dict[str, Any]:
+def _of_dialog(row: Row) -> dict[str, Any]:
     """The change that the session's dialog asks for, and the narrowest grant that covers that."""
-    seen, prefixes, edits = row.seen, list[str](), False
-    request = seen.dialog and seen.dialog.request
-    if request and (request.runs_in or request.edits):
-        from surrogate.grants import commands
+    prefixes, edits = _narrowest_grant(row) or ([], False)
+    diff = file_diff.of(row.seen)
+    return {"diff": diff, "grantable_commands": prefixes, "grantable_edits": edits}
 
-        prefixes = commands.narrowest_prefixes(request.command)
-        edits = bool(request.edits)
+
+def _narrowest_grant(row: Row) -> tuple[list[str], bool] | None:
+    """Its commands, and whether it has edits. None if no grant would cover what is asked."""
+    seen = row.seen
+    marks = dialog_request.marks_behind(seen)
+    if not (seen.profile and len(marks) == 1 and all(mark.asked for mark in marks.values())):
+        return None
+    for request in coverage.requests_of(seen.profile.name, marks):
+        prefixes, edits = commands.narrowest_prefixes(request.command), bool(request.edits)
         objection = coverage.objection(
             request,
             commands=prefixes,
@@ -237,9 +243,9 @@ def _of_request(row: Row) -> dict[str, Any]:
             pid=seen.program.pid,
             settings=row.session.settings,
         )
-        if objection or any(seen.masked(each) != each for each in prefixes):
-            prefixes, edits = [], False
-    return {"diff": file_diff.of(seen), "grantable_commands": prefixes, "grantable_edits": edits}
+        if not (objection or any(seen.masked(each) != each for each in prefixes)):
+            return prefixes, edits
+    return None
 
 
 def _screen_text(seen: Observation, prompt: str) -> str:

@@ -1,7 +1,7 @@
 """Tells whether a grant's commands and edits cover what an agent asks. It writes nothing."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from surrogate.agents import profiles
@@ -9,6 +9,7 @@ from surrogate.agents.interface import ToolRequest
 from surrogate.agents.transcript_events import ToolCall
 from surrogate.grants import paths
 from surrogate.grants.commands import objection as objection_to_line
+from surrogate.hook.records import Mark
 from surrogate.model.settings import Settings
 from surrogate.model.states import Asks, Source
 from surrogate.system import processes
@@ -23,6 +24,18 @@ def request_of(agent: str, call: ToolCall) -> ToolRequest | None:
         return None
     request = request._replace(id=request.id or call.id, is_final=call.asked)
     return request if _is_exact(request) else None
+
+
+def requests_of(agent: str, marks: Mapping[str, Mark]) -> list[ToolRequest]:
+    """The request of each mark. There are none if no grant could cover one of them."""
+    calls = (
+        ToolCall(
+            mark.id or path, mark.tool, mark.input, mark.cwd, mark.details, True, mark.transcript
+        )
+        for path, mark in marks.items()
+    )
+    found = [request_of(agent, call) for call in calls]
+    return [*filter(None, found)] if all(found) else []
 
 
 def objection(

@@ -10,7 +10,6 @@ from contextlib import contextmanager, suppress
 
 from surrogate import hosts
 from surrogate.agents.interface import ToolRequest
-from surrogate.agents.transcript_events import ToolCall
 from surrogate.detect import hooked, state
 from surrogate.detect.observation import Observation
 from surrogate.grants import coverage
@@ -43,7 +42,7 @@ def by_reply(
             for other, each in hooked.pending(first).items()
             if other == path or _is_alike(each, notice)
         }
-        if not (requests := _requests(agent, meant)):
+        if not (requests := coverage.requests_of(agent, meant)):
             return
 
         def is_its(seen: Observation) -> bool:
@@ -67,7 +66,7 @@ def by_key(context: Context, agent: str, path: str, pid: int) -> None:
     """Approve the dialog that the call of this mark is about to open, if a grant covers it."""
     with _in_time(path):
         mark = records.mark(path)
-        if not (mark and (requests := _requests(agent, {path: mark}))):
+        if not (mark and (requests := coverage.requests_of(agent, {path: mark}))):
             return
         from surrogate.verbs import approve
 
@@ -116,7 +115,7 @@ def _requests_behind(seen: Observation, path: str) -> list[ToolRequest]:
     for other, mark in marks.items():
         if not mark.asked and _subject(mark.input) == _subject(asking.input):
             marks[other] = mark._replace(details=asking.details)
-    return _requests(seen.profile.name, {path: asking, **marks})
+    return coverage.requests_of(seen.profile.name, {path: asking, **marks})
 
 
 def look_at_asker(context: Context, path: str, mark: Mark, pid: int) -> Observation | None:
@@ -147,18 +146,6 @@ def _in_time(path: str) -> Iterator[None]:
 def _check_time(path: str) -> None:
     if not judging.has_time(path):
         raise Cancelled
-
-
-def _requests(agent: str, marks: Mapping[str, Mark]) -> list[ToolRequest]:
-    """The request of each mark. There are none if no grant could cover one of them."""
-    calls = (
-        ToolCall(
-            mark.id or path, mark.tool, mark.input, mark.cwd, mark.details, True, mark.transcript
-        )
-        for path, mark in marks.items()
-    )
-    found = [coverage.request_of(agent, call) for call in calls]
-    return [*filter(None, found)] if all(found) else []
 
 
 def _is_alike(mark: Mark, notice: Notice) -> bool:

@@ -105,7 +105,6 @@ def test_a_question_and_a_plan_are_answered(rig, agent, visit):
             tab.control(f"{label} Runs {label}", "checkbox").check()
         tab.write(f"Your own answer for {agent}", "fuzzing")
         tab.press("Send answer")
-        tab.press("Submit answers")
         assert named(asker.heard(), CHECKS) == ["Lint", "Unit"] and "fuzzing" in asker.heard()
         eventually(lambda: rig.status(agent) == "idle", 90)
         asker.turn(call("EnterPlanMode"))
@@ -114,7 +113,7 @@ def test_a_question_and_a_plan_are_answered(rig, agent, visit):
         assert named(asker.heard(), CHECKS) == ["Unit"]
     plan_of(asker)
     tab.shows("Do it", ".plan")
-    tab.press_on(tab.page.locator(".answers button.primary"))
+    tab.press_on(tab.page.locator(".answers button.primary").first)
     if agent == "codex":
         eventually(lambda: "Implement the plan" in str(rig.heard()), 90)
     else:
@@ -148,10 +147,9 @@ def test_a_grant_is_given_from_a_dialog_and_revoked(rig_on_each_host, agent, vis
 
 @pytest.mark.parametrize("agent", ["claude", "codex", "gemini"])
 def test_a_change_to_a_file_shows_as_a_diff(rig, agent, visit):
-    # Codex asks only about a file outside its folder.
-    folder = rig.home if agent == "codex" else rig.demo
-    (file := folder / "cart.txt").write_text("one\ntwo\nthree\n")
-    rig.hooked(agent)
+    (file := rig.demo / "cart.txt").write_text("one\ntwo\nthree\n")
+    # Otherwise Codex changes a file in its folder without asking.
+    rig.hooked(agent, agent, *(["-s", "read-only"] if agent == "codex" else []))
     change = {"file_path": str(file), "old_string": "two", "new_string": "deux"}
     patch = f"*** Begin Patch\n*** Update File: {file}\n@@\n one\n-two\n+deux\n*** End Patch"
     if agent == "claude":

@@ -208,7 +208,8 @@ def test_a_diff_is_masked_and_a_patch_is_its_own_diff(look, tmp_path):
     assert token not in (diff := file_diff.of(seen)) and diff.endswith("\n+run()")
     assert token not in repr(seen.masked_dialog())
     patch = Mark("a", "apply_patch", {"command": PATCH})
-    assert file_diff.of(look("codex/file-dialog", patch)) == PATCH
+    wrapped = running(f"apply_patch <<'END'\n{PATCH}\nEND", "b", "codex", asked=False)
+    assert file_diff.of(look("codex/file-dialog", patch, wrapped)) == PATCH
 
 
 def test_two_edits_of_one_file_give_no_diff(look, tmp_path):

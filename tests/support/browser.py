@@ -1,4 +1,4 @@
-"""Chromium and Firefox, and a tab that fails its test on any script error or request to elsewhere."""
+"""Chromium and Firefox, and a tab that fails its test on a script error or a foreign request."""
 
 import os
 import shutil

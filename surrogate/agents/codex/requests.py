@@ -8,7 +8,7 @@ from pathlib import Path
 
 from surrogate.agents import profiles, transcript_events
 from surrogate.agents import request_parts as parts
-from surrogate.agents.interface import ToolRequest
+from surrogate.agents.interface import FileChange, ToolRequest
 from surrogate.agents.request_parts import loosely, word, wording
 from surrogate.agents.transcript_events import PLAN, ToolCall
 from surrogate.model.states import Asks
@@ -37,7 +37,9 @@ def read(call: ToolCall) -> Iterator[ToolRequest]:
             names = "|".join(wording("{}", os.path.basename(file)) for file in files)
             shown = wording(r"^Would you like to make the following edits\?") + f".*({names})"
             request = parts.permission(patch, shown, *files)
-            yield request._replace(edits=_edits(call), change=parts.change(command, given))
+            own = re.search(r"(?s)\*\*\* Begin Patch.*\*\*\* End Patch", command)
+            change = FileChange(own[0] if own else command)
+            yield request._replace(edits=_edits(call), change=change)
     elif call.tool == "write_stdin":
         shown = wording(r"^Would you like to send input to terminal {}\?", str(given["session_id"]))
         yield parts.to_run(call, word(given, "chars"))._replace(shown=shown)

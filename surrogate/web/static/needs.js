@@ -44,7 +44,8 @@ function Need({ need: { kind } }) {
   const draw = DRAW[kind] ?? ((card, need) => detail("Needs you: ", card, need));
 
   function update({ card, need }) {
-    const dialog = kind === "dialog" && [card.dialog, card.buttons, card.is_cut, card.diff];
+    const request = [card.diff, card.grantable_commands, card.grantable_edits];
+    const dialog = kind === "dialog" && [card.dialog, card.buttons, card.is_cut, request];
     const more = [dialog, wholeDetail(card, need), kind === "turn-failed" && card.retry];
     const facts = [kind === "stalled" ? need.id : need, card.title, ...more];
     fill(element, facts, () => draw(card, need, asked, growing));

@@ -13,7 +13,8 @@ PLACE = """() => {
     const pane = document.querySelector(".reading").getBoundingClientRect();
     const item = [...document.querySelectorAll(".reading [data-key]")]
         .find((each) => each.getBoundingClientRect().bottom > pane.top + 2);
-    return item && [item.textContent, Math.round((item.getBoundingClientRect().top - pane.top) / 4)];
+    const offset = item?.getBoundingClientRect().top - pane.top;
+    return item && [item.textContent, Math.round(offset / 4)];
 }"""
 SELECT = """(item) => {
     const text = document.createTreeWalker(item, NodeFilter.SHOW_TEXT);

@@ -132,7 +132,7 @@ def test_a_second_key_of_one_browser_ends_its_first(world, visit):
 def test_it_works_with_site_storage_blocked(world, make_tab, size):
     agent, tab = world.agent(), make_tab(Served(world), size)
     tab.page.add_init_script("""for (const name of ["localStorage", "sessionStorage"])
-        Object.defineProperty(window, name, {get() { throw new DOMException("", "SecurityError"); }});
+        Object.defineProperty(window, name, {get() { throw new DOMException("blocked"); }});
     """)
     tab.sign_in("/sessions/agent").shows("blocks site storage", "#banners")
     tab.write("Message to agent", "hello")
