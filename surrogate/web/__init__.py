@@ -8,5 +8,7 @@
 - An action names its session's key, since another session may have taken the name since the page
   was drawn.
 - Every control that acts is made in acting.js, which puts it under the hold of hold.js.
+- What is the person's has one home each: keeping.js for their place and selection, focus.js for the
+  focus, and drafts.js for their text. results.js ends an error, and wording.js words it.
 - A link's token stands in the address's fragment, which a browser sends to no server.
 """

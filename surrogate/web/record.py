@@ -39,7 +39,7 @@ def sender(facts: Facts) -> str:
     if name == OUTSIDE:
         return _UNLOGGED.get(str(facts.get("via"))) or _OUTSIDE.get(kind, OUTSIDE) + where
     is_guest = kind in (Answerer.PERSON, Answerer.SCRIPT) and name != ITSELF
-    return f"{kind} in {title}" if is_guest else title
+    return f"{kind} in session {title}" if is_guest else title
 
 
 def target(facts: Facts) -> str:

@@ -65,14 +65,18 @@ def test_a_quick_program_leaves_its_output_and_status(host, shell):
 
 def test_a_program_that_is_no_agent_gets_a_journal_from_its_first_byte(host):
     write(host, ".config/surrogate/shell.conf", 'SURROGATE_SHELL_COMMANDS="claude build"\n')
-    host.script("build", "echo first; seq 5000")
+    # It outlasts its flood. Of one that ends in a flood, zmx may rightly leave a note of a gap.
+    host.script("build", "echo first; seq 5000; until [ -e ~/go ]; do sleep 0.1; done; echo last")
     set_up(host, "bash")
     person = at_prompt(host, "bash")
     person.press("claude; build; echo fin$?\r")
+    (row,) = eventually(lambda: host.ok("log")["journals"], 40)
+    eventually(lambda: "5000" in host.ok("log", row["session"])["text"], 40)
+    (host.home / "go").touch()
     person.sees("fin0", 40)
-    (row,) = host.ok("log")["journals"]
     kept = host.ok("log", row["session"], "--all")["text"].split()
-    assert row["session"].startswith("build-") and kept == ["first", *map(str, range(1, 5001))]
+    assert row["session"].startswith("build-")
+    assert kept == ["first", *map(str, range(1, 5001)), "last"]
 
 
 @each_shell

@@ -20,6 +20,7 @@ const VIEWS = { report: ReportView, grants: GrantsView, record: RecordView };
 const main = document.getElementById("main");
 let view = null;
 let waitedBefore = null;
+let noticed = null; // The notices are up to date with this fleet.
 let signInProblem = "";
 
 /** A view's name, and how it is made. It stays for as long as its name does. */
@@ -58,7 +59,7 @@ function update(isNavigation) {
   if (newcomers.length)
     speak(newcomers.map((card) => `${card.title}: ${stateOf(card)}.`).join(" "));
   waitedBefore = new Set(waiting.map((card) => card.key));
-  updateNotices(state.fleet.notices);
+  if (noticed !== state.fleet) updateNotices((noticed = state.fleet).notices);
 }
 
 function SignInView() {

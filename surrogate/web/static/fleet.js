@@ -248,7 +248,9 @@ function WaitingCard() {
   const head = h("div", { class: "card-head" });
   const needs = Needs();
   function update(card) {
-    const facts = about(card, card.project, card.owner && `owned by ${titleOf(card.owner)}`);
+    const owner = card.owner && `owned by ${titleOf(card.owner)}`;
+    const turn = card.turn_began && ` · ${lasting(card.turn_began)} into its turn`;
+    const facts = about(card, card.project, owner) + (turn || "");
     fill(head, [card.alias, card.title, facts, badgeFacts(card)], () => [
       who(card, facts),
       h("div", { class: "badges" }, badges(card)),

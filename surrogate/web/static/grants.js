@@ -95,8 +95,11 @@ function scopeOf(grant) {
     list([
       ...grant.sessions.map((each) => [`${each.title} (${each.agent}), in `, code(each.folder)]),
       tags && ["Workers that they start later with the tag ", code(tags)],
-      ...grant.worktrees.map((folder) => ["Those also in the worktree ", code(folder)]),
     ]),
+    grant.worktrees.length > 0 && [
+      h("p", {}, "It also holds when they work in one of these worktrees:"),
+      list(grant.worktrees.map(code)),
+    ],
   ];
 }
 

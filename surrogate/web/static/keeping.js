@@ -135,8 +135,9 @@ export function Reader(pane) {
   function open(place, top = pane.scrollHeight) {
     const chosen = pane.querySelector(".chosen");
     if (goTo(place)) return;
-    if (chosen) goTo({ key: chosen.dataset.key, offset: pane.clientHeight / 3 });
-    else pane.scrollTop = top;
+    if (!chosen) return void (pane.scrollTop = top);
+    goTo({ key: chosen.dataset.key, offset: pane.clientHeight / 3 });
+    pane.scrollIntoView({ block: "nearest" }); // On a phone, a dialog's card can stand above it.
   }
 
   return { isFollowing, place, steady, open };

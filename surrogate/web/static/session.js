@@ -102,7 +102,10 @@ export function SessionView(alias) {
     ];
     fill(facts, about, () => about.filter(Boolean).join(" · "));
     const turn = card.turn_began && `In this turn for ${lasting(card.turn_began)}`;
-    fill(doing, [turn, card.doing], () => [turn, card.doing && [turn && " · ", h("code", {}, card.doing)]]);
+    fill(doing, [turn, card.doing], () => [
+      turn,
+      card.doing && [turn && " · ", h("code", {}, card.doing)],
+    ]);
     fill(marks, badgeFacts(card), () => badges(card));
     const isWorking = card.ui_hint === "agent" && card.status === "running";
     const hasEnded = card.status === "ended";

@@ -37,7 +37,8 @@ export function Timeline({ sessions, since, until }) {
     const ticks = [];
     for (let at = midnight + Math.ceil((start - midnight) / step) * step; at < end; at += step) {
       const label = new Date(at * 1000).toLocaleString([], format);
-      if (share(at) < 92) ticks.push(placed(h("span", {}, label), at));
+      const tick = h("span", { class: share(at) > 75 && "late" }, label);
+      if (share(at) < 92) ticks.push(placed(tick, at));
     }
     return h("div", { class: "ticks", "aria-hidden": "true" }, ticks);
   }
