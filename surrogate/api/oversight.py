@@ -118,11 +118,12 @@ class OversightVerbs(BaseClient):
         arguments.words([*wanted, *wanted.values()])
         if not isinstance(edits, bool):
             raise BadInput("`edits` must be True or False")
+        terms = grant.Terms(names, wanted, duration, prefixes, edits)
         if machine is None and not may_be_remote(self, names):
-            return grant.give(context, names, wanted, duration, prefixes, edits)
+            return grant.give(context, terms)
         from surrogate.remote import grants
 
-        return grants.give(context, machine, names, wanted, duration, prefixes, edits)
+        return grants.give(context, machine, terms)
 
     @invoked
     def grants(self, *, machine: Machines = None) -> "Grants":

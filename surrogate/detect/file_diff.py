@@ -10,6 +10,7 @@ from surrogate.detect import screen_redaction
 from surrogate.detect.observation import Observation
 
 LONGEST = 128 * 1024  # No file or diff of more characters is compared or shown.
+MOST_LINES = 4000  # The time for a comparison can grow with the square of its lines.
 
 
 def of(seen: Observation) -> str:
@@ -22,38 +23,48 @@ def of(seen: Observation) -> str:
 
 
 def _content(file: Path) -> str | None:
-    """What the file holds now: "" if it is missing, and None if that is not known."""
+    """What the file holds now: "" if it is missing, and None if that is too much or not known."""
     with suppress(OSError, ValueError):
         if not file.exists():
             return ""
-        if file.is_file() and file.stat().st_size <= LONGEST:
-            return file.read_text()
+        if (
+            file.is_file()
+            and file.stat().st_size <= LONGEST
+            and _is_small(held := file.read_text())
+        ):
+            return held
     return None
 
 
 def _made(change: FileChange, before: str | None) -> str:
-    if change.content is not None:
-        return "" if before is None else _compared(before, change.content)
-    pairs = change.replacements
-    counts = {before.count(old) if old else 0 for old, _ in pairs} if before else {0}
-    if before is None or 0 in counts or (counts != {1} and not change.everywhere):
-        # Where they would go is not known, so only the texts themselves are compared.
-        heading = "@@ in each place that has it @@" if change.everywhere else "@@ in one place @@"
-        diffs = [_compared(old, new, LONGEST).partition("\n")[2] for old, new in pairs]
-        return "\n".join(f"{heading}\n{each}" for each in diffs) if all(diffs) else ""
-    after = before
-    for old, new in pairs:
-        if len(after) + after.count(old) * len(new) > 2 * LONGEST:
-            return ""
-        after = after.replace(old, new, -1 if change.everywhere else 1)
-    return _compared(before, after)
+    after = change.content if change.content is not None else _replaced(change, before or "")
+    if before is not None and after is not None:
+        return _compared(before, after)
+    # Where the replacements would go is not known, so only their texts are compared.
+    heading = "@@ in each place that has it @@" if change.everywhere else "@@ in one place @@"
+    diffs = [_compared(*pair, MOST_LINES).partition("\n")[2] for pair in change.replacements]
+    return "\n".join(f"{heading}\n{each}" for each in diffs) if all(diffs) else ""
+
+
+def _replaced(change: FileChange, text: str) -> str | None:
+    """The text after the replacements. None if the place of one is not clear, or it grows huge."""
+    for old, new in change.replacements:
+        count = text.count(old) if old else 0
+        if not (count == 1 or (count and change.everywhere)) or count * len(new) > LONGEST:
+            return None
+        text = text.replace(old, new)
+    return text
 
 
 def _compared(before: str, after: str, context: int = 3) -> str:
-    if max(len(before), len(after)) > LONGEST:
+    if not (_is_small(before) and _is_small(after)):
         return ""
     lines = difflib.unified_diff(_lines(before), _lines(after), n=context, lineterm="")
     return "\n".join(islice(lines, 2, None))  # The first two would name the files.
+
+
+def _is_small(text: str) -> bool:
+    return len(text) <= LONGEST and text.count("\n") <= MOST_LINES
 
 
 def _lines(text: str) -> list[str]:

@@ -28,9 +28,7 @@ from surrogate.model.views import Button, Card, DashboardRow
 from surrogate.oversight import open_handoffs
 from surrogate.queue import listing, undelivered
 from surrogate.store import launch_specs, session_state, unescaped
-from surrogate.system import git_head, paths
 from surrogate.verbs import lost_sessions, team_restart
-from surrogate.verbs.names import lead_of
 
 # Finding a turn's start reads the whole turn, so it is done only once in so many seconds.
 TURN_START_HOLDS_FOR = 30
@@ -145,8 +143,6 @@ class Cards:
 
     def _place_in_team(self, row: Row) -> dict[str, Any]:
         settings, session, state = self._settings, row.session, row.state
-        root, lead = row.checkout, session_state.lead(state)
-        owner, last_known = lead_of(state, self._poller.sessions), lead and lead["name"]
         is_gone, origin = session.key not in self._poller.rows, session_state.origin(session, state)
         is_lost = is_gone and history.is_indexed(settings, history.LOST, origin)
         given = self._grants.get(grants.version(settings), lambda: grants.in_force(settings))
@@ -155,9 +151,9 @@ class Cards:
         )
         left = max(map(grants.seconds_left, covering), default=0.0)
         return {
-            "project": os.path.basename(paths.main_checkout(root)) if root else row.project,
-            "branch": git_head.branch(root) if root else None,
-            "owner": owner.alias if owner else last_known,
+            "project": os.path.basename(row.main_checkout or row.project),
+            "branch": row.branch,
+            "owner": row.owner_among(self._poller.sessions)[0],
             "lost": is_lost,
             "repeatable": is_lost and team_restart.is_repeatable(session),
             "retry": session_state.has_retry(state),

@@ -62,6 +62,17 @@ class Row(NamedTuple):
         return paths.main_checkout(root) if (root := self.checkout) else None
 
     @property
+    def branch(self) -> str | None:
+        return git_head.branch(root) if (root := self.checkout) else None
+
+    def owner_among(self, listed: Sequence[Session]) -> tuple[str | None, str]:
+        """Its owner's alias and title. If none of these is that, both are its last known name."""
+        if owner := lead_of(self.state, listed):
+            return owner.alias, owner.title
+        lead = session_state.lead(self.state)
+        return (lead["name"], lead["name"]) if lead else (None, "")
+
+    @property
     def agent(self) -> str | None:
         """The name of the agent in it, if any. Behind ssh that is `unknown`."""
         program = self.seen.program
@@ -129,15 +140,9 @@ class Row(NamedTuple):
         return self.or_unknown(lambda row: row._with_work(listed))
 
     def _with_work(self, listed: Sequence[Session]) -> SessionRow:
-        root, lead = self.checkout, session_state.lead(self.state)
-        owner, last_known = lead_of(self.state, listed), lead["name"] if lead else None
-        seconds, doing = self._turn()
+        (owner, title), (seconds, doing) = self.owner_among(listed), self._turn()
         return self._public()._replace(
-            branch=git_head.branch(root) if root else None,
-            owner=owner.alias if owner else last_known,
-            turn_seconds=seconds,
-            doing=doing,
-            _owner_title=owner.title if owner else last_known or "",
+            branch=self.branch, owner=owner, turn_seconds=seconds, doing=doing, _owner_title=title
         )
 
     def _turn(self) -> tuple[int | None, str | None]:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
+from typing import NamedTuple
 
 from surrogate import grants, hosts
 from surrogate.agents import profiles
@@ -43,20 +44,32 @@ _ANY_CODE = (
 )
 
 
-def give(
-    context: Context,
-    names: Sequence[str],
-    tags: Mapping[str, str],
-    duration: float | str | None,
-    prefixes: Sequence[str],
-    edits: bool,
-    previewed: str = "",
-) -> results.Granted:
+class Terms(NamedTuple):
+    """What a person asks a grant to be, as they gave it."""
+
+    names: Sequence[str]
+    tags: Mapping[str, str]
+    duration: float | str | None
+    commands: Sequence[str]
+    edits: bool
+
+    def words(self) -> list[str]:
+        """The arguments of the command that gives this grant."""
+        options = [
+            *(("--tag", f"{key}={value}") for key, value in redact.masked_tags(self.tags).items()),
+            *([("--for", str(self.duration))] if self.duration is not None else []),
+            *(("--command", redact.redact(prefix)) for prefix in self.commands),
+        ]
+        words = (word for option in options for word in option)
+        return [*self.names, *words, *["--edits"] * self.edits]
+
+
+def give(context: Context, terms: Terms, previewed: str = "") -> results.Granted:
     """Give a grant. With `previewed`, only if its scope is still the one that `preview` gave."""
     settings, sessions = context.settings, gate.listing(context)
     actor = rights.actor(context, sessions)
-    entry = require_person(context, actor, as_words(names, tags, duration, prefixes, edits))
-    grant = _draft(context, actor, sessions, entry.id, names, tags, duration, prefixes, edits)
+    entry = require_person(context, actor, terms.words())
+    grant = _draft(context, actor, sessions, entry.id, terms)
     shown, members = _with_warnings(context, grant), grant["members"]
     if previewed and previewed != shown._scope:
         message = "what the grant would cover has changed since it was shown; look at it again"
@@ -75,35 +88,19 @@ def give(
     return shown._replace(next=[command("grant"), command("grant", "--revoke", entry.id)])
 
 
-def preview(
-    context: Context,
-    names: Sequence[str],
-    tags: Mapping[str, str],
-    duration: float | str | None,
-    prefixes: Sequence[str],
-    edits: bool,
-) -> results.Granted:
+def preview(context: Context, terms: Terms) -> results.Granted:
     """What `give` would grant now. It stores and logs nothing."""
     sessions = gate.listing(context)
     actor = rights.actor(context, sessions)
-    grant = _draft(context, actor, sessions, "", names, tags, duration, prefixes, edits)
-    return _with_warnings(context, grant)
+    return _with_warnings(context, _draft(context, actor, sessions, "", terms))
 
 
 def _draft(
-    context: Context,
-    giver: Actor,
-    sessions: Sequence[Session],
-    grant_id: str,
-    names: Sequence[str],
-    tags: Mapping[str, str],
-    duration: float | str | None,
-    prefixes: Sequence[str],
-    edits: bool,
+    context: Context, giver: Actor, sessions: Sequence[Session], grant_id: str, terms: Terms
 ) -> Grant:
     from surrogate.grants import commands
 
-    tags = redact.masked_tags(tags)
+    names, tags, duration, prefixes, edits = terms._replace(tags=redact.masked_tags(terms.tags))
     if bool(names) == bool(tags):
         raise BadInput("a grant is for named sessions or for a --tag; give one of the two")
     if not (prefixes or edits):
@@ -119,7 +116,7 @@ def _draft(
         commands=prefixes,
         edits=edits,
         members=members,
-        tags=tags,
+        tags=dict(tags),
         later_worktrees=scope.later_worktrees(members) if tags else [],
         giver=stored.stored_sender(context, giver),
     )
@@ -132,22 +129,6 @@ def _with_warnings(context: Context, grant: Grant) -> results.Granted:
     digest = text.digest(ascii((*covered, grant["term"]["seconds"])))
     warnings = [*_what_it_amounts_to(grant), *_of_hooks(context, grant)]
     return results.Granted._of(shown, warnings=warnings, _scope=f"{digest:x}")
-
-
-def as_words(
-    names: Sequence[str],
-    tags: Mapping[str, str],
-    duration: float | str | None,
-    prefixes: Sequence[str],
-    edits: bool,
-) -> list[str]:
-    """The arguments of the command that gives this grant."""
-    options = [
-        *(("--tag", f"{key}={value}") for key, value in redact.masked_tags(tags).items()),
-        *([("--for", str(duration))] if duration is not None else []),
-        *(("--command", redact.redact(prefix)) for prefix in prefixes),
-    ]
-    return [*names, *(word for option in options for word in option), *["--edits"] * edits]
 
 
 def require_person(context: Context, actor: Actor, words: Sequence[str]) -> audit.Entry:

@@ -1,6 +1,5 @@
 """Giving and revoking a grant on another machine. The grant is kept there."""
 
-from collections.abc import Mapping, Sequence
 from typing import cast
 
 from surrogate.identity import rights
@@ -12,17 +11,9 @@ from surrogate.oversight import grant
 from surrogate.remote import addressing, verbs
 
 
-def give(
-    context: Context,
-    machine: str | None,
-    names: Sequence[str],
-    tags: Mapping[str, str],
-    duration: float | str | None,
-    commands: Sequence[str],
-    edits: bool,
-) -> Granted:
+def give(context: Context, machine: str | None, terms: grant.Terms) -> Granted:
     here = addressing.sessions_here(context.settings)
-    words = grant.as_words(names, tags, duration, commands, edits)
+    words, (names, tags, duration, commands, edits) = terms.words(), terms
     if machine is not None:
         chosen, words = (
             addressing.one_machine(context.settings, machine),
@@ -35,7 +26,7 @@ def give(
         if others:
             raise BadInput("a grant is for sessions on one machine; give one for each machine")
     if chosen is None:
-        return grant.give(context, names, tags, duration, commands, edits)
+        return grant.give(context, terms._replace(names=names))
     # Only this machine can see the signs of an agent behind the caller.
     grant.require_person(context, rights.actor(context, here), words)
     sent = {"sessions": names, "tags": tags, "duration": duration, "commands": commands}

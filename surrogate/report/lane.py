@@ -83,7 +83,8 @@ class Lane:
     def _add_gaps(self, part: SessionReport, subject: Subject) -> None:
         for run, later in pairwise([*(subject.past["runs"] if subject.past else ()), None]):
             if run and (end := run.get("end")):
-                label = _ENDS.get(end["how"], "Ended") + ("" if end["is_exact"] else ", or earlier")
+                label = _ENDS.get(end["how"], "Ended")
+                label += "" if end["is_exact"] else ", then or earlier"
                 self._add(MarkKind.GAP, end["at"], later["started"] if later else self._now, label)
         if why := part.unknown.get("turns"):
             until = min(subject.ended, self._now)

@@ -142,7 +142,9 @@ class Page(Client):
         edits: bool,
         machine: str | None = None,
     ) -> Granted:
-        return grant.preview(self._context(), sessions, tags, duration, commands, edits)
+        return grant.preview(
+            self._context(), grant.Terms(sessions, tags, duration, commands, edits)
+        )
 
     @invoked
     def give_grant(
@@ -158,7 +160,9 @@ class Page(Client):
         """Give the grant whose `scope` a preview has shown."""
         if not scope:
             raise BadInput("a grant must be looked at before it is given")
-        return grant.give(self._context(), sessions, tags, duration, commands, edits, scope)
+        return grant.give(
+            self._context(), grant.Terms(sessions, tags, duration, commands, edits), scope
+        )
 
     @invoked
     def passage(self, session: str, at: float | None, before: int, after: int) -> Passage:

@@ -12,7 +12,7 @@ import { ReportView } from "./report.js";
 import { problem, speak } from "./results.js";
 import { follow, onChange, signIn, state } from "./server.js";
 import { SessionView } from "./session.js";
-import { sentence } from "./wording.js";
+import { sentence, withCode } from "./wording.js";
 import { stateOf } from "./words.js";
 
 const VIEWS = { report: ReportView, grants: GrantsView, record: RecordView };
@@ -68,7 +68,7 @@ function SignInView() {
     "div",
     { class: "sign-in card" },
     h("h1", { tabindex: -1 }, "Sign in"),
-    h("p", { class: "refusal", role: "alert" }, signInProblem),
+    h("p", { class: "refusal", role: "alert" }, withCode(signInProblem)),
     h(
       "p",
       {},
@@ -88,7 +88,7 @@ function SignInView() {
 async function enter(token) {
   const cause = await signIn(token);
   signInProblem = cause && sentence(cause);
-  if (cause && state.link === "live") problem(signInProblem);
+  if (cause && state.link === "live") problem(withCode(signInProblem));
   update();
 }
 

@@ -25,6 +25,17 @@ export function field(label, control, hint) {
   );
 }
 
+/** A view's heading, with a line about it and perhaps a control beside it. */
+export function heading(title, about, control) {
+  const own = [h("h1", { tabindex: -1 }, title), h("p", { class: "muted" }, about)];
+  return h("div", { class: "heading" }, h("div", {}, own), control);
+}
+
+export function bullets(items) {
+  const points = items.filter(Boolean).map((item) => h("li", {}, item));
+  return h("ul", {}, points);
+}
+
 /** The mark of a cut. A click on it shows `whole`, in place of the element that follows it. */
 export function cutMark(words, whole) {
   return h("details", { class: "cut" }, h("summary", {}, words), whole);

@@ -1,7 +1,7 @@
 // The fleet: what was lost, those that need a person, and then the rest by project, owner or tag.
 
 import { actionButton, confirm } from "./acting.js";
-import { button, each, empty, fill, h, plural } from "./dom.js";
+import { button, each, empty, fill, h, heading, plural } from "./dom.js";
 import { Needs } from "./needs.js";
 import { filters, sessionPath, setFilters } from "./places.js";
 import { report } from "./results.js";
@@ -29,17 +29,12 @@ export function FleetView() {
     },
   });
   const chips = h("div", { class: "chips", role: "group", "aria-label": "Show only" });
-  const summary = h("p", { class: "muted" });
+  const summary = h("span");
   const [start, sections, nothing, lost] = [h("div"), h("div"), h("div"), Lost()];
   const element = h(
     "div",
     { class: "fleet" },
-    h(
-      "div",
-      { class: "heading" },
-      h("div", {}, h("h1", { tabindex: -1 }, "Fleet"), summary),
-      start,
-    ),
+    heading("Fleet", summary, start),
     h("div", { class: "toolbar" }, search, grouping, chips),
     lost.element,
     sections,
@@ -102,10 +97,10 @@ export function FleetView() {
     const cards = new Map(all.map((card) => [card.key, card]));
     const found = [];
     for (const section of sections.children) {
-      const [heading, list] = section.children;
+      const [title, list] = section.children;
       for (const item of list.children) {
         const card = cards.get(item.dataset.key);
-        const unseen = [card.session, card.folder, ...tagsOf(card), heading.textContent];
+        const unseen = [card.session, card.folder, ...tagsOf(card), title.textContent];
         const said = words.length ? [textOf(item), ...unseen].join("\n").toLowerCase() : "";
         const isFound = words.every((word) => said.includes(word));
         if (isFound) found.push(card);

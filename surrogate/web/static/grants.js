@@ -1,7 +1,19 @@
 // Grants: those in force, and giving one. Its whole scope is shown before it can be given.
 
 import { actionButton, modal } from "./acting.js";
-import { VERBATIM, button, each, empty, field, fill, form, h, plural } from "./dom.js";
+import {
+  VERBATIM,
+  bullets,
+  button,
+  each,
+  empty,
+  field,
+  fill,
+  form,
+  h,
+  heading,
+  plural,
+} from "./dom.js";
 import { withDraft } from "./drafts.js";
 import { refreshing } from "./refreshing.js";
 import { Refusal, report, toast } from "./results.js";
@@ -17,17 +29,7 @@ export function GrantsView() {
   const element = h(
     "div",
     { class: "stack" },
-    h(
-      "div",
-      { class: "heading" },
-      h(
-        "div",
-        {},
-        h("h1", { tabindex: -1 }, "Grants"),
-        h("p", { class: "muted" }, "What agents may do without asking you"),
-      ),
-      start,
-    ),
+    heading("Grants", "What agents may do without asking you", start),
     list,
     note,
   );
@@ -78,27 +80,21 @@ export function GrantsView() {
 /** All that a grant allows, in words. */
 function scopeOf(grant) {
   const code = (text) => h("code", {}, text);
-  const list = (items) =>
-    h(
-      "ul",
-      {},
-      items.filter(Boolean).map((item) => h("li", {}, item)),
-    );
   const tags = tagsOf(grant).join(" ");
   return [
     h("p", {}, h("strong", {}, `Until ${timeOf(grant.expires)}`), ", this is approved unasked:"),
-    list([
+    bullets([
       ...grant.commands.map((words) => [code(words), ", with any further arguments"]),
       grant.edits && "Edits of files in each one's folder, but not of git's or an agent's settings",
     ]),
     h("p", {}, "It holds for:"),
-    list([
+    bullets([
       ...grant.sessions.map((each) => [`${each.title} (${each.agent}), in `, code(each.folder)]),
       tags && ["Workers that they start later with the tag ", code(tags)],
     ]),
     grant.worktrees.length > 0 && [
       h("p", {}, "It also holds when they work in one of these worktrees:"),
-      list(grant.worktrees.map(code)),
+      bullets(grant.worktrees.map(code)),
     ],
   ];
 }

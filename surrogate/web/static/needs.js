@@ -69,7 +69,7 @@ const DRAW = {
         ],
   secret: (card, need, asked) => [
     asked(promptOf(card, need)),
-    answerForm(card, "secret", (input) => withSecretDraft(input, card.key), {
+    answerForm(card, "secret", (input) => withSecretDraft(input, card), {
       type: "password",
       "aria-label": `Password for ${card.title}`,
       placeholder: "Password",
@@ -183,17 +183,21 @@ function verbButton(label, verb, fields, done) {
   });
 }
 
-/** `withItsDraft` ties the field to its draft, and gives what empties both. */
+/** `withItsDraft` ties the field to its draft, and gives what drops that. */
 function answerForm(card, verb, withItsDraft, attributes) {
   if (!state.mayAct) return null;
-  const input = h("input", { ...VERBATIM, required: true, ...attributes });
+  // The field is made anew whenever its session prints. By this key the focus finds it again.
+  const key = `${card.key} ${verb}`;
+  const input = h("input", { ...VERBATIM, required: true, "data-key": key, ...attributes });
   const forget = withItsDraft(input);
 
   async function send(act, text) {
     const fields = { session: card.key, question: card.question, text };
     const takesDefault = verb === "say" && !text;
-    if (report(await act(takesDefault ? "enter" : verb, fields), `Sent to ${card.title}.`))
-      forget();
+    forget(); // The next prompt can show before the answer comes, and must start empty.
+    const outcome = await act(takesDefault ? "enter" : verb, fields);
+    if (report(outcome, `Sent to ${card.title}.`)) input.value = "";
+    else if (input.isConnected) input.dispatchEvent(new Event("input"));
   }
 
   // An empty answer takes the program's default, so Send on an empty field must never give one.
@@ -201,8 +205,7 @@ function answerForm(card, verb, withItsDraft, attributes) {
   return actionForm(
     "Send",
     (act) => send(act, input.value),
-    // The field is made anew whenever its session prints, and this lets the focus find it again.
-    { class: "answer", "data-key": `${card.key} ${verb}` },
+    { class: "answer" },
     (submit) => [h("div", { class: "inline" }, input, submit), sendNothing],
   );
 }

@@ -1,6 +1,6 @@
 // The audit log: who did what to whom, and whether the log is intact.
 
-import { VERBATIM, button, each, empty, field, fill, form, h, plural } from "./dom.js";
+import { VERBATIM, button, each, empty, field, fill, form, h, heading, plural } from "./dom.js";
 import { recall, remember } from "./keeping.js";
 import { messageText } from "./needs.js";
 import { filters, setFilters } from "./places.js";
@@ -51,17 +51,7 @@ export function RecordView() {
   const element = h(
     "div",
     { class: "record" },
-    h(
-      "div",
-      { class: "heading" },
-      h(
-        "div",
-        {},
-        h("h1", { tabindex: -1 }, "Record"),
-        h("p", { class: "muted" }, "Every action and refusal, the newest first"),
-      ),
-      verdict,
-    ),
+    heading("Record", "Every action and refusal, the newest first", verdict),
     form(
       { class: "filters", "aria-label": "Filters", oninput: apply },
       apply,

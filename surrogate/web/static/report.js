@@ -1,6 +1,6 @@
 // The report: the totals, and a lane for each session with its timeline, commits, tokens and cost.
 
-import { each, empty, field, fill, h, plural } from "./dom.js";
+import { bullets, each, empty, field, fill, h, heading, plural } from "./dom.js";
 import { recall, remember } from "./keeping.js";
 import { filters, sessionPath, setFilters } from "./places.js";
 import { refreshing } from "./refreshing.js";
@@ -23,7 +23,7 @@ export function ReportView() {
     { onchange: () => (setFilters({ since: period.value }), update()) },
     Object.entries(PERIODS).map(([value, label]) => h("option", { value }, label)),
   );
-  const times = h("p", { class: "muted" }, "What each session did");
+  const times = h("span", {}, "What each session did");
   const [totals, axis] = [h("dl", { class: "totals" }), h("div", { class: "lane axis" })];
   const lanes = h("ol");
   const chart = h("div", { class: "lanes card", hidden: true }, legend(), axis, lanes);
@@ -31,12 +31,7 @@ export function ReportView() {
   const element = h(
     "div",
     { class: "report stack" },
-    h(
-      "div",
-      { class: "heading" },
-      h("div", {}, h("h1", { tabindex: -1 }, "Report"), times),
-      field("Period", period),
-    ),
+    heading("Report", times, field("Period", period)),
     totals,
     chart,
     note,
@@ -153,12 +148,6 @@ function summaryOf(part) {
 /** What stands above a session's table: its last reply, its commits, and what is not known. */
 function notesOf({ last_reply, git, unknown }) {
   const headed = (title, content) => h("div", {}, h("h3", {}, title), content);
-  const list = (items) =>
-    h(
-      "ul",
-      {},
-      items.map((item) => h("li", {}, item)),
-    );
   const causes = [...new Set(Object.values(unknown))].map((why) => {
     const keys = Object.keys(unknown).filter((key) => unknown[key] === why);
     const names = keys.map((key) => UNKNOWN[key] ?? key.replaceAll("_", " "));
@@ -178,9 +167,9 @@ function notesOf({ last_reply, git, unknown }) {
     (git?.commits.length > 0 || left.length > 0) &&
       headed(
         `Commits on ${git.branch ?? "a detached head"}${sharing}`,
-        list([...git.commits.map(commit), ...left]),
+        bullets([...git.commits.map(commit), ...left]),
       ),
-    causes.length > 0 && headed("Not fully known", list(causes)),
+    causes.length > 0 && headed("Not fully known", bullets(causes)),
   ];
 }
 

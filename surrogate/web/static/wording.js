@@ -20,21 +20,25 @@ const REWORDINGS = [
   [/another call with the key '[^']*' is still under way/, "it is still being sent"],
   [/the key '[^']*' was used for another/, "it was sent before, with another"],
 ];
-// A later clause that fits this is advice for a script. Only a terminal can run those few verbs.
+// A later clause that fits this is advice for a script, unless it is a job for a terminal.
 const FOR_SCRIPTS = new RegExp(
   [
     "(^|\\s)--[a-z]",
     "(this|another) key\\b",
-    "`[^`]*surrogate (?!setup|doctor|serve|machines)",
+    "`[^`]*surrogate ",
     "`(type|send|run|read|wait|new|log|cancel|queue|rename|answer)\\b",
   ].join("|"),
 );
+const FOR_A_TERMINAL = /`[^`]*surrogate (setup|doctor|serve|machines)/;
+const BEFORE_A_REASON = /(?<= denies this\b)/; // The rest is the policy's or DCG's own wording.
 
 /** A message as a sentence. It may start with a session's name, whose first letter must stay. */
 export function sentence(message) {
-  const reworded = REWORDINGS.reduce((said, [old, new_]) => said.replace(old, new_), message);
-  const clauses = reworded.split("; ").filter((said, index) => !index || !FOR_SCRIPTS.test(said));
-  const said = withTitles(clauses.join("; ")).replace(
+  const [own, ...reason] = message.split(BEFORE_A_REASON);
+  const clauses = REWORDINGS.reduce((said, pair) => said.replace(...pair), own)
+    .split("; ")
+    .filter((said, index) => !index || FOR_A_TERMINAL.test(said) || !FOR_SCRIPTS.test(said));
+  const said = (withTitles(clauses.join("; ")) + reason.join("")).replace(
     /^(the|this|that|an?|no|only|too|its?|all|someone|some|one|what|say|on|input|from) /,
     (word) => word[0].toUpperCase() + word.slice(1),
   );

@@ -24,9 +24,10 @@ MESSAGES = {
         "On far: w1 is still paused."
     ),
     "w1 lacks the hook; run `surrogate setup pi`": "w1 lacks the hook; run `surrogate setup pi`.",
-    "DCG denies this (git): git push --force rewrites history": (
-        "DCG denies this (git): git push --force rewrites history."
+    "DCG denies this (git): it rewrites history; use --force-with-lease": (
+        "DCG denies this (git): it rewrites history; use --force-with-lease."
     ),
+    "no; `surrogate serve --origin URL` does": "no; `surrogate serve --origin URL` does.",
 }
 NOTIFICATIONS = """async () => {
     const worker = await navigator.serviceWorker.getRegistration("/static/");

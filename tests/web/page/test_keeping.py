@@ -194,6 +194,20 @@ def test_a_password_takes_the_focus_and_outlasts_what_its_session_prints(world, 
     eventually(lambda: file.exists() and file.read_text() == "passw0rd")
 
 
+def test_a_password_that_was_sent_is_not_offered_to_the_next_prompt(world, open_page):
+    asks = 'for which in Old New; do read -rs -p "$which password: " it; echo; done'
+    world.start("vault", "bash", "-c", asks)
+    tab, held = open_page(world, "/sessions/vault"), []
+    tab.page.route("**/api/act", lambda route: held.append((route, route.fetch())), times=1)
+    tab.write("Password for vault", "the old one")
+    tab.press("Send")
+    tab.shows("New password", ".asked")
+    expect(tab.page.get_by_label("Password for vault")).to_have_value("")
+    route, answer = eventually(lambda: tab.page.evaluate("1") and held)[0]
+    route.fulfill(response=answer)
+    tab.shows("Sent to vault")
+
+
 def test_half_typed_text_outlasts_a_search_back_a_reload_and_a_rename(world, visit):
     world.start("asker", "sh", "-c", "printf 'Which name? '; read it; echo got-$it; sleep 99")
     world.agent()
