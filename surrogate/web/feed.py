@@ -11,13 +11,13 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import lru_cache
-from itertools import count
+from itertools import chain, count
 from typing import Any, NamedTuple
 
-import regex
 from rich.ansi import AnsiDecoder
 from rich.color import Color
 from rich.style import Style
+from wcwidth import iter_graphemes
 
 from surrogate.fleet.remote_feed import RemoteViewer
 from surrogate.fleet.screen_feed import Viewer
@@ -194,7 +194,8 @@ def _pieces(before: list[Run], text: str) -> Iterator[tuple[str, int]]:
         column = sum(width for _, width, _ in before) % _TAB
         text = (" " * column + text).expandtabs(_TAB)[column:]
     pieces: list[str] = []
-    for piece in regex.findall(r"[ -~]+|\X", text):
+    runs = re.findall(r"[ -~]+|[^ -~]+", text)
+    for piece in chain(*([run] if run.isascii() else iter_graphemes(run) for run in runs)):
         if cells(piece):
             pieces.append(piece)
         elif pieces:

@@ -145,16 +145,18 @@ def test_a_grant_is_given_from_a_dialog_and_revoked(rig_on_each_host, agent, vis
     tab.shows("touch first second", ".chosen")
 
 
-@pytest.mark.parametrize("agent", ["claude", "codex", "gemini"])
+@pytest.mark.parametrize("agent", ["claude", "codex", "gemini", "opencode"])
 def test_a_change_to_a_file_shows_as_a_diff(rig, agent, visit):
     (file := rig.demo / "cart.txt").write_text("one\ntwo\nthree\n")
-    # Otherwise Codex changes a file in its folder without asking.
+    # Otherwise opencode and Codex change a file in their folder without asking.
+    (rig.demo / "opencode.json").write_text('{"permission": {"edit": "ask"}}')
     rig.hooked(agent, agent, *(["-s", "read-only"] if agent == "codex" else []))
     change = {"file_path": str(file), "old_string": "two", "new_string": "deux"}
     patch = f"*** Begin Patch\n*** Update File: {file}\n@@\n one\n-two\n+deux\n*** End Patch"
     if agent == "claude":
         rig.ok("type", "--wait", agent, call("Read", file_path=str(file)))
     words = {
+        "opencode": call("edit", filePath=str(file), oldString="two", newString="deux"),
         "claude": call("Edit", **change),
         "gemini": call("replace", instruction="French", **change),
         "codex": call("exec_command", cmd=f"apply_patch <<'END'\n{patch}\nEND"),
