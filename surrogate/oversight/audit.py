@@ -11,6 +11,7 @@ from surrogate.audit import integrity, log, timeline
 from surrogate.audit.redact import redact
 from surrogate.detect import conversation, launched_agent, staged, state
 from surrogate.detect.observation import Observation
+from surrogate.detect.transcript import CLOCK_SLACK
 from surrogate.history import History, conversations, turns, tying
 from surrogate.history.conversations import Span
 from surrogate.identity import rights
@@ -136,7 +137,8 @@ def _of_message(past: History | None, facts: Record, seen: Observation | None) -
         return text.digest_of_words(said) == digest if digest else text.carries(said, facts["id"])
 
     for span in conversations.spans(past) if past else ():
-        if span.since <= message["sent"] <= span.until and (
+        # opencode makes a conversation only once its first message has been sent.
+        if span.since - CLOCK_SLACK <= message["sent"] <= span.until and (
             turn := span.transcript.turn_of(message)
         ):
             found = Verdict(True, f"it is in {span.transcript.path}")
