@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -147,6 +148,7 @@ def test_files_fetches_and_mcp_tools_are_named(rig, agent):
     assert rig.surrogate("audit").out.count(f": {tool}\n") == 1
     if agent in ("claude", "codex"):
         asked(rig, agent, word.replace(b"wiped".hex(), b"form".hex()))
+        time.sleep(1)  # Claude Code drops a key that comes just as its dialog opens.
         rig.press(agent, "\r")
         assert shown(rig, agent, lambda dialog: dialog.get("asks") == "form")["tool"] == tool
 

@@ -195,15 +195,20 @@ def test_the_demo_serves_a_fleet_in_every_state_with_no_terminal(machine, clone)
             def fleet():
                 cards = client.get("live").json()["fleet"]["sessions"]
                 needs = {need["kind"] for card in cards for need in card["needs"]}
-                # A draft or a stall takes minutes, and the demo kills no agent.
-                absent = {NeedKind.DRAFT, NeedKind.STALLED, NeedKind.LOST, NeedKind.CUT_OFF}
+                # A draft or a stall takes minutes, and the demo kills only a host.
+                absent = {NeedKind.DRAFT, NeedKind.STALLED, NeedKind.CUT_OFF}
                 return needs == set(NeedKind) - absent and cards
 
             cards = eventually(fleet)
+            night = client.get("report", params={"since": "12h"}).json()["totals"]
+            (grant,) = client.get("grants").json()["grants"]
     finally:
         demo.terminate()
         demo.communicate(timeout=60)
-    assert {"idle", "running", "ended"} < {card["status"] for card in cards} and len(cards) == 9
+    assert {"idle", "running", "ended"} < {card["status"] for card in cards} and len(cards) == 12
+    asked = {card["dialog"]["asks"] for card in cards if "dialog" in card}
+    assert asked == {"permission", "question", "plan"} and len(grant["sessions"]) == 4
+    assert night["working_seconds"] > 8 * 3600 and night["commits"] == 12 and night["cost_usd"]
     assert any(card["queue"] for card in cards) and any(card["paused"] for card in cards)
     assert not os.path.exists(next(card["folder"] for card in cards if card["folder"]))
     assert machine.records() == []
