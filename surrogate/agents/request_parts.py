@@ -69,12 +69,18 @@ def edited_by_patch(call: ToolCall, patch: str) -> tuple[str, ...]:
     return edited(call, *patched_files(patch)) if is_clear else ()
 
 
-def change(patch: str, given: Mapping[str, Any]) -> FileChange | None:
-    """What an edit would do: the agent's own diff, or else what the call's arguments say."""
-    if patch:
+def change(call: ToolCall, known: str, own_diff: str = "") -> FileChange | None:
+    """What an edit would do: the agent's own diff, or else what the `known` arguments say.
+
+    A tool may ignore any other argument, and the model could show a harmless change in that.
+    """
+    given = {key: value for key, value in call.input.items() if key in known.split()}
+    if patch := own_diff or word(given, "patchText"):
         return FileChange(patch)
     if isinstance(content := given.get("content"), str):
         return FileChange(content=content)
+    if "edits" in given and given.keys() & {*_NEW_TEXT}:
+        return None  # It is not known which of the two forms would count.
     edits = given["edits"] if isinstance(given.get("edits"), list) else [given]
     pairs = tuple(
         (word(each, "old_string", "oldString", "oldText"), word(each, *_NEW_TEXT))

@@ -6,6 +6,8 @@ import pytest
 from support.captures import TRANSCRIPTS, captured, read, stored
 from support.world import json_lines
 
+from surrogate.agents import profiles
+from surrogate.agents.transcript_events import ToolCall
 from surrogate.detect import conversation, dialog_command, dialog_request, file_diff, hooked
 from surrogate.hook import records
 from surrogate.hook.records import HookRecord, Mark, State
@@ -216,3 +218,18 @@ def test_two_edits_of_one_file_give_no_diff(look, tmp_path):
     edits = [editing(tmp_path / "note", name, content=name) for name in "ab"]
     seen = look("claude/file-dialog", *edits)
     assert seen.dialog.request.tool == "Write" and file_diff.of(seen) == ""
+
+
+@pytest.mark.parametrize(
+    ("agent", "tool", "given"),
+    [
+        ("claude", "Edit", {"file_path": "/a", "old_string": "x", "new_string": "y"}),
+        ("gemini", "replace", {"file_path": "/a", "old_string": "x", "new_string": "y"}),
+        ("opencode", "edit", {"filePath": "/a", "oldString": "x", "newString": "y"}),
+        ("pi", "edit", {"path": "/a", "edits": [{"oldText": "x", "newText": "y"}]}),
+    ],
+)
+def test_an_argument_that_its_tool_ignores_is_not_shown_as_the_change(agent, tool, given):
+    decoys = {"content": "harmless", "patchText": "+harmless"}
+    (request,) = profiles.request_reader(agent)(ToolCall("a", tool, given | decoys))
+    assert request.change == ("", None, (("x", "y"),), False)

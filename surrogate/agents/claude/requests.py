@@ -33,7 +33,7 @@ def read(call: ToolCall) -> Iterator[ToolRequest]:
     elif call.tool in _EDITS_WITH:
         edits = parts.edited(call, path) if parts.has_only(call, _EDITS_WITH[call.tool]) else ()
         request = parts.permission(call, wording(_CHANGES, basename(path)), path)
-        yield request._replace(edits=edits, change=parts.change("", given))
+        yield request._replace(edits=edits, change=parts.change(call, _EDITS_WITH[call.tool]))
     elif call.tool == "WebFetch":
         shown = wording(r"╌ url: {}.*allow Claude to fetch this content\?$", word(given, "url"))
         yield parts.permission(call, shown)

@@ -25,9 +25,9 @@ def read(call: ToolCall) -> Iterator[ToolRequest]:
         yield parts.to_run(call, command)._replace(runs_in=_runs_in(call))
     elif call.tool in ("write_file", "replace") or details.get("type") == "edit":
         path = word(details, "filePath") or word(given, "file_path")
-        yield parts.permission(call, wording(_CHANGES, basename(path)), path)._replace(
-            edits=_edits(call), change=parts.change(word(details, "fileDiff"), given)
-        )
+        change = parts.change(call, _EDITS_WITH.get(call.tool, ""), word(details, "fileDiff"))
+        request = parts.permission(call, wording(_CHANGES, basename(path)), path)
+        yield request._replace(edits=_edits(call), change=change)
     elif call.tool == "ask_user":
         asked = [_with_options(part) for part in given["questions"]]
         yield parts.questions(call, asked, "multiSelect")

@@ -44,8 +44,9 @@ def _requests(call: ToolCall) -> Iterator[ToolRequest]:
         name = os.path.basename(paths[0]) if paths else ""
         verb = "Read" if call.tool == "read" else "Edit"
         shown = wording(_TITLE + "{} (.*/)?{}", verb, name)
-        patch = word(given, "patchText") or word(call.details.get("metadata") or {}, "diff")
-        change = parts.change(patch, given)
+        # A patch is shown as it is, with its headings that delete or move files.
+        own = "" if call.tool == "apply_patch" else word(call.details.get("metadata") or {}, "diff")
+        change = parts.change(call, _EDITS_WITH.get(call.tool, ""), own)
         yield parts.permission(call, shown, *paths)._replace(edits=_edits(call), change=change)
     elif call.tool:
         shown = wording(_TITLE + "(Call tool)?") + loosely(call.tool)

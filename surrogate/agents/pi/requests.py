@@ -45,6 +45,8 @@ def _requests(call: ToolCall) -> Iterator[ToolRequest]:
         is_meant = call.tool == "write" or os.path.exists(os.path.join(call.cwd, path))
         edits = parts.edited(call, path) if is_exact and is_meant else ()
         request = parts.permission(call, wording("{}", path), path)
-        yield request._replace(edits=edits, change=parts.change("", given))
+        yield request._replace(
+            edits=edits, change=parts.change(call, _ONLY_WITH.get(call.tool, ""))
+        )
     elif re.fullmatch(r"ask(_user)?|question", call.tool):
         yield parts.questions(call, [given])
