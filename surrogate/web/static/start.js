@@ -8,7 +8,7 @@ import { Refusal, report, toast, warn } from "./results.js";
 import { state, until } from "./server.js";
 
 const SHOWS_WITHIN = 8000; // A session that has started is in the fleet within so many ms.
-// One that is slow to start, has ended at once or was given up exists all the same.
+// One that is slow to start, has ended at once or was given up may exist all the same.
 const STILL_STARTED = ["timeout", "ended", "cancelled"];
 
 export function startSession() {
@@ -43,13 +43,13 @@ export function startSession() {
     dialog.addEventListener("close", abandon);
     const outcome = await act("new", fields, id);
     dialog.removeEventListener("close", abandon);
-    const exists = outcome.alias && (outcome.ok || STILL_STARTED.includes(outcome.error.code));
-    if (exists) {
-      const isListed = () => state.fleet?.sessions.some((card) => card.alias === outcome.alias);
-      await until(() => !dialog.open || isListed(), SHOWS_WITHIN);
-      return dialog.open ? open(outcome) : undo(act, outcome.alias);
-    }
-    if (outcome.error.code === "cancelled") return toast("The start is cancelled.");
+    const mayExist = outcome.alias && (outcome.ok || STILL_STARTED.includes(outcome.error.code));
+    const isListed = () =>
+      state.fleet?.sessions.some((card) => card.listed && card.alias === outcome.alias);
+    if (mayExist) await until(isListed, SHOWS_WITHIN);
+    // One that was given up early has a name but no session, and a lost session may have that name.
+    if (outcome.error?.code === "cancelled" && !isListed()) return toast("The start is cancelled.");
+    if (mayExist) return dialog.open ? open(outcome) : undo(act, outcome.alias);
     if (!dialog.open) return report(outcome);
     if (outcome.error.code === "no-answer") unanswered.set(request, id);
     else unanswered.delete(request);

@@ -50,3 +50,17 @@ def test_a_refusal_that_comes_after_going_back_is_shown(world, visit):
     tab.press("Dismiss")
     tab.press("New session")
     expect(tab.page.get_by_label("Command")).to_have_value("no-such-program")
+
+
+def test_a_start_that_is_given_up_early_ends_no_lost_session_of_its_name(world, open_page):
+    world.new_agent("job")
+    world.tmux("kill-server")
+    tab, held = open_page(world), []
+    tab.shows("job", ".lost-team")
+    tab.page.route("**/api/act", lambda route: held.append(route), times=1)
+    begin(tab, "sleep 600")
+    eventually(lambda: tab.page.evaluate("1") and held)
+    tab.confirm("Go back")
+    held[0].fulfill(json={"alias": "job", "error": {"code": "cancelled", "message": "cancelled"}})
+    tab.shows("The start is cancelled.")
+    assert world.ok("who", "--lost")["count"] == 1 and not from_page(world)
