@@ -202,8 +202,8 @@ def _among(seen: Observation, requests: Sequence[ToolRequest]) -> Tie:
     if any(map(_is_about_its_command, possible)):
         possible += _hidden(seen, requests)
     # What only an agent's word that it asks adds to a request tells no two of them apart.
-    plain = (each._replace(id="", is_final=False, runs_in="", edits=()) for each in possible)
-    if len({each._replace(change=None) for each in plain}) > 1:
+    plain = {r._replace(id="", is_final=False, runs_in="", edits=(), change=None) for r in possible}
+    if len(plain) > 1:
         return Tie(None, _ids(possible))
     is_final = all(each.is_final for each in possible)
     # Two edits of one file ask in the same words, so it is not known whose change this is.

@@ -67,7 +67,7 @@ def doing(seen: Observation, found: Transcript | None) -> str | None:
         return None
     said = text.plain(tool_call(calls[0].tool, calls[0].input).text).removesuffix(": ")
     said = " ".join(text.legible(redact(wrapped_secrets.masked(said))).split())
-    return said if len(said) <= DOING_CHARS else f"{said[: DOING_CHARS - 1]}…"
+    return text.shortened(said, DOING_CHARS)
 
 
 def last_told_hook(seen: Observation) -> float:

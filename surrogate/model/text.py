@@ -124,6 +124,11 @@ def on_host(host: str | None, session: str | None) -> str:
     return str(session) if re.match(r"tmux/.+:", session or "") else f"{host}:{session}"
 
 
+def shortened(text: str, most: int) -> str:
+    """The text in at most so many characters, with a sign if it is cut."""
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
 def squeezed(text: str) -> str:
     """The text without white space, so that it compares equal however a screen wrapped it."""
     return "".join(text.split())

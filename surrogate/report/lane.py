@@ -97,7 +97,7 @@ class Lane:
         if ended < self._since:
             return
         said = " ".join(redact(text.plain(about[:MASKED_CHARS])).split())
-        said = said if len(said) <= ABOUT_CHARS else f"{said[: ABOUT_CHARS - 1]}…"
+        said = text.shortened(said, ABOUT_CHARS)
         began = min(began, self._now)  # A record with no time counts as infinitely late.
         ended = max(began, min(ended, self._now))
         self._marks.append(Mark(kind=kind, began=began, ended=ended, label=label, about=said))

@@ -11,6 +11,7 @@ from surrogate.detect import transcript
 from surrogate.detect.transcript import Timed, Transcript
 from surrogate.history import History, conversations
 from surrogate.model.settings import Settings
+from surrogate.model.text import shortened
 from surrogate.model.views import Passage, Said
 from surrogate.verbs import read
 
@@ -23,7 +24,8 @@ def passage(settings: Settings, name: str, at: float | None, before: int, after:
     """So many steps up to the time `at`, and so many after it. With no time, the last ones."""
     seen, shown, warnings = read.conversation_of(settings, name)
     past = history.load(settings, history.origin_of(seen.session))
-    past = past or history.with_run(settings, seen.session.key)
+    if not (past or seen.session.pid):  # This reads every history, so only a gone session gets it.
+        past = history.with_run(settings, seen.session.key)
     if not (sources := _sources(shown, past)):
         return Passage(warnings=warnings)
     earlier, later = list[Timed](), deque[Timed](maxlen=after)
@@ -66,6 +68,5 @@ def _sources(shown: Transcript | None, past: History | None) -> list[Iterator[Ti
 
 def _said(timed: Timed) -> Said:
     at, (kind, said, _) = timed
-    if kind == TOOL and len(said) > TOOL_CHARS:
-        said = f"{said[:TOOL_CHARS]}…"
+    said = shortened(said, TOOL_CHARS) if kind == TOOL else said
     return Said(role=_ROLES[kind], text=said, at=at if math.isfinite(at) else 0.0)

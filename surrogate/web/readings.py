@@ -56,22 +56,20 @@ class Readings:
         )
         pattern = f"(?i){re.escape(words)}" if words else None
         # A reader who has scrolled up keeps a whole stretch, and so there must be room to grow.
-        room = 2 if start and not pattern else 1
-        span = f"{start}:{start + 2 * LINES - 1}" if start and not pattern else f":{until or ''}"
-        log = self._page.log(
-            session, last=room * LINES, lines=None if span == ":" else span, grep=pattern, all=True
-        )
+        room, span = 1, f":{until}" if until else None
+        if start and not pattern:
+            room, span = 2, f"{start}:{start + 2 * LINES - 1}"
+        log = self._page.log(session, last=room * LINES, lines=span, grep=pattern, all=True)
         lines = _stretch(_numbered(log, is_search=bool(pattern)), start or chosen, room * CHARS)
         first, last = (lines[0][0], lines[-1][0]) if lines else (0, 0)
 
         def has_line(number: int) -> bool:  # A full journal has dropped its first lines.
             return bool(self._page.log(session, last=1, lines=f"{number}:{number}").first_line)
 
+        has_earlier = log.matches > len(lines) if pattern else first > 1 and has_line(first - 1)
         return {
             "lines": lines,
-            "has_earlier": log.matches > len(lines)
-            if pattern
-            else first > 1 and has_line(first - 1),
+            "has_earlier": has_earlier,
             "has_later": bool(lines and (start or until) and not pattern and has_line(last + 1)),
             "matches": log.matches,
             "may_keep": not log.ended and any("log --start" in each for each in log.warnings),
